@@ -5,6 +5,8 @@ import os
 import pickle
 import sys
 import tempfile
+import time
+import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -52,6 +54,15 @@ def _fit_files(folder: str) -> list[float]:
     return phase_times(dfs.read_parquet(folder, target="class"))
 
 
+def _timed_fit(folder: str) -> tuple[float, list[float]]:
+    start, phases = time.perf_counter(), _fit_files(folder)
+    return time.perf_counter() - start, phases
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    return timeit.timeit(call, "gc.enable()", number=1)
+
+
 def _decoders(folder: str, n_columns: int) -> dict[str, Callable[[], object]]:
     paths = sorted(Path(folder).iterdir())
 
@@ -72,9 +83,13 @@ def near_the_limit(settings: Settings) -> str:
     for name in ("tall", "categorical", "genotype"):
         folder = _files(name, 10 * settings.scale).name
         n_columns = dfs.read_parquet(f"{folder}/part-0.parquet").n_features
-        decode, way = min((timed(call, repeats=1)[0], way) for way, call in _decoders(folder, n_columns).items())
+        repeats = 1 if name == "genotype" else 5  # whose files take minutes
+        ways = _decoders(folder, n_columns).items()
+        decode, way = min((_seconds(call), way) for way, call in ways for _ in range(repeats))
         with _cluster(2):
-            seconds, phases = timed(_fit_files, folder, repeats=1 if name == "genotype" else 3)
+            _fit_files(_files(name, settings.scale / 5).name if repeats == 1 else folder)
+            runs = sorted(_timed_fit(folder) for _ in range(repeats))
+        seconds, phases = runs[repeats // 2]
         parts = map(figure, [seconds - sum(phases), *phases])
         rows.append([name, f"{figure(decode)}, {way}", figure(seconds), figure(seconds / decode), *parts])
     header = ["Workload", "Decoding", "CFS", "Ratio", "Footers", "Labels", "Read and encode", "Count", "Search"]

@@ -96,7 +96,9 @@ def on_planes(scale: float) -> None:
     heights, anchors, sizes = np.full(len(columns), 4), codes[:16].astype(np.uint16), np.full(16, 4)
 
     def rate(block: ByteBlock | BitBlock) -> float:
-        times = timeit.repeat(lambda: block.count(columns, heights, None, Anchors(anchors, sizes), partners), number=1)
+        times = timeit.repeat(
+            lambda: block.count(columns, heights, None, Anchors([ByteBlock(0, anchors)], sizes), partners), number=1
+        )
         return len(columns) * codes.shape[1] / min(times) / 1e9
 
     as_bytes, as_planes = rate(ByteBlock(0, codes)), rate(BitBlock(0, Planes.of(codes)))

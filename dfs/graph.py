@@ -16,6 +16,7 @@ from dask.callbacks import Callback
 from dask.core import flatten
 from dask.delayed import Delayed
 from dask.optimization import cull
+from dask.system import CPU_COUNT
 from dask.task_spec import List, Task, TaskRef
 
 from dfs import progress
@@ -152,10 +153,19 @@ def within_task(function: Callable[..., Any], *args: Any) -> Any:
 
 def worker_memories() -> list[int]:
     """The bytes that each worker may use. Without a cluster, this process is the one worker."""
+    return [memory for memory, _ in _workers()]
+
+
+def thread_memories() -> list[int]:
+    """The same for each thread, as its share of its worker's."""
+    return [memory // n_threads for memory, n_threads in _workers() for _ in range(n_threads)]
+
+
+def _workers() -> list[tuple[int, int]]:
     workers = client.scheduler_info(n_workers=-1)["workers"].values() if (client := _client()) else ()
     from distributed.system import MEMORY_LIMIT
 
-    return [worker["memory_limit"] or MEMORY_LIMIT for worker in workers] or [MEMORY_LIMIT]
+    return [(own["memory_limit"] or MEMORY_LIMIT, own["nthreads"]) for own in workers] or [(MEMORY_LIMIT, CPU_COUNT)]
 
 
 def _get(tasks: Mapping[Any, Any], keys: list[Any]) -> Any:

@@ -2,12 +2,14 @@
 
 import runpy
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 import bench
 import costs
+import scaling
 import versus
 from tables import Settings
 from workloads import WORKLOADS
@@ -23,6 +25,16 @@ def test_the_benchmark_writes_its_tables_and_plot(tmp_path, monkeypatch):
     assert text.count("| absent |") == 10
     assert "| categorical | 100 |" in text
     assert (tmp_path / "speed.png").stat().st_size
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_parts_on_files_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(scaling, "_cluster", lambda n_workers: nullcontext())
+    monkeypatch.setattr(scaling, "WORKLOADS", dict.fromkeys(WORKLOADS, lambda _: WORKLOADS["categorical"](0.001)))
+    monkeypatch.setattr(scaling, "N_FILES", 2)
+    settings = Settings(0.001, 0, tmp_path)
+    assert "| genotype |" in scaling.near_the_limit(settings)
+    assert "| categorical |" in scaling.more_workers(settings)
 
 
 def test_a_peer_that_cannot_take_the_data_is_shown_so(monkeypatch):

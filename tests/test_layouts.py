@@ -21,31 +21,30 @@ def layouts(codes, defaults):
     return [ByteBlock(0, codes), BitBlock(0, Planes.of(codes)), SparseBlock(0, cells, rows, defaults, codes.shape[1])]
 
 
-@given(st.integers(0, 2**32), st.sampled_from([1, 63, 64, 65, 700]), st.sampled_from([2, 5, 80]), st.booleans())
+@given(st.integers(0, 2**32), st.sampled_from([1, 63, 64, 65, 700, 17_001]), st.sampled_from([2, 5, 80]), st.booleans())
 def test_every_layout_gives_the_same_counts(seed, n_rows, most_bins, has_lookups):
     rng = np.random.default_rng(seed)
-    n_codes, sizes = rng.integers(1, 10, 6), rng.integers(1, most_bins + 1, 3)
+    n_codes, sizes = rng.integers(1, 18, 6), rng.integers(1, most_bins + 1, 3)
     codes = np.array([rng.choice(n, n_rows, p=rng.dirichlet(np.full(n, 0.4))) for n in n_codes], np.uint8)
     tables = [(rng.integers(0, 3, n) if has_lookups else np.arange(n)).astype(np.uint16) for n in n_codes]
     lookups = Ragged(np.concatenate(tables), offsets_of(n_codes)) if has_lookups else None
     bins = np.array([table[own] for table, own in zip(tables, codes, strict=True)])
-    left_out = rng.random(n_rows) < rng.choice([0, 0.3, 1])
-    anchors = np.where(left_out, sizes[:, None], rng.integers(0, sizes[:, None], (3, n_rows))).astype(np.uint16)
+    rows, anchors = rng.random(n_rows) < rng.choice([0, 0.7, 1]), rng.integers(0, sizes[:, None], (3, n_rows), np.uint8)
     columns, partners = np.nonzero(rng.random((6, 3)) < np.linspace(0.2, 1, 6)[:, None])
     heights = np.array([table.max() + 1 for table in tables], np.int64)[columns]
 
     expected = []
     for column, anchor, height in zip(columns, partners, heights, strict=True):
         table = np.zeros((height, sizes[anchor]), int)
-        for row in np.flatnonzero(~left_out):
-            table[bins[column, row], anchors[anchor, row]] += 1
+        np.add.at(table, (bins[column, rows], anchors[anchor, rows]), 1)
         expected += table.reshape(-1).tolist()
+    one_of_each = [own.binned(np.array([n]), None) for n, own in enumerate(layouts(anchors, anchors[:, 0]))]
+    held, some = Anchors(one_of_each, sizes, None if rows.all() else rows), np.array([1, 4, 5])
     for block in layouts(codes, rng.integers(0, n_codes).astype(np.uint8)):
-        assert (
-            as_tables(block.count(columns, heights, lookups, Anchors(anchors, sizes), partners)).cells.tolist()
-            == expected
-        )
-        assert (block.bins(np.array([1, 4, 5]), lookups) == bins[[1, 4, 5]]).all()
+        assert as_tables(block.count(columns, heights, lookups, held, partners)).cells.tolist() == expected
+        flattened = block.binned(np.arange(6), lookups)
+        assert as_tables(flattened.count(columns, heights, None, held, partners)).cells.tolist() == expected
+        assert (block.bins(some, lookups) == bins[some]).all()
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,33 @@ def test_tall_data_splits_by_rows_and_wide_by_columns(tmp_path):
     assert grid(10, 10_000) == [1, 10]
 
 
+def test_a_band_of_a_tall_file_stays_in_one_block_if_the_workers_can_hold_it(tmp_path, monkeypatch):
+    path = write(tmp_path / "p.parquet", 2000, **{f"c{i}": np.zeros(40_000, np.int8) for i in range(40)})
+    for memory, n_blocks in ((10**9, 1), (10**5, 8)):
+        for module in ("source", "columns"):
+            monkeypatch.setattr(f"dfs.io.{module}.thread_memories", lambda memory=memory: [memory] * 2)
+        with dask.config.set({"dfs.block-cells": 10_000}):
+            assert [len(bounds) - 1 for bounds in dfs.read_parquet(path)._features.layout()] == [20, n_blocks]
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_wide_file_is_opened_once_and_not_for_each_block(mixed, tmp_path, monkeypatch):
+    rng, opened, open_parquet = np.random.default_rng(0), [], dfs.readers.parquet.open_parquet
+    X, y = rng.integers(0, 3, (90, 4100), np.int8), np.arange(90) % 2
+    gaps = (rng.random(X.shape) < 0.1) & (np.arange(90) >= 60)[:, None]
+    for part, rows in enumerate(np.split(np.arange(90), 3)):
+        columns = {f"x{i}": pa.array(X[rows, i], mask=gaps[rows, i]) for i in range(X.shape[1])}
+        columns["x7"] = columns["x7"].cast(pa.string() if mixed else pa.int8())
+        pq.write_table(pa.table(columns | {"y": y[rows]}), tmp_path / f"{part}.parquet")
+    data = dfs.read_parquet(tmp_path, target="y")
+    monkeypatch.setattr("dfs.readers.parquet.open_parquet", lambda *a, **k: opened.append(a) or open_parquet(*a, **k))
+    with dask.config.set({"dfs.block-cells": 2**19}):
+        assert len(data._features.layout()[1]) > 4
+        scores = dfs.score(data)
+    assert len(opened) == 2 * 3  # for the target, and for the features
+    pd.testing.assert_frame_equal(scores, dfs.score(np.where(gaps, np.nan, X), y), check_exact=True)
+
+
 def test_a_task_does_not_carry_the_footer(tmp_path):
     path = write(tmp_path / "p.parquet", **{f"c{i}": [0] for i in range(5000)})
     assert len(pickle.dumps(dfs.read_parquet(path)._features[:3].read(Graph(), 0, 1))) < 2000

@@ -1,6 +1,5 @@
 """Blocks of small whole numbers, such as genotypes, as bytes. They are never made floats."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,7 +8,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from dfs.encoding.values import transposed
-from dfs.io.blocks import Block
+from dfs.io.blocks import Block, matrix_of
+from dfs.io.schema import is_number
 from dfs.kernels.coding import occurring
 from dfs.ragged import Ragged
 
@@ -47,6 +47,8 @@ def prepared(block: Block, briefly: bool) -> Prepared:
     """
     if sparse.issparse(block):
         return sparse.csc_array(block)
+    if isinstance(block, pa.Table) and (shared := _shared_type(block)):
+        block = matrix_of(block, shared)
     return _palette_of(block) or (
         transposed(block, block.dtype.type).T if briefly and type(block) is np.ndarray else block
     )
@@ -54,8 +56,6 @@ def prepared(block: Block, briefly: bool) -> Prepared:
 
 def _palette_of(block: Block) -> Palette | None:
     """None unless the block is of integers or booleans, in a range that is shorter than a byte's and than the block."""
-    if isinstance(block, pa.Table):
-        block = _whole_numbers(block)
     if not isinstance(block, np.ndarray) or block.dtype.kind not in "biu":
         return None
     numbers = np.ma.getdata(block)
@@ -77,21 +77,10 @@ def _palette_of(block: Block) -> Palette | None:
     return Palette(indices, np.array([*range(low, high + 1), np.nan], np.float64), occurring(indices, high - low + 2))
 
 
-def _whole_numbers(table: pa.Table) -> np.ndarray | None:
+def _shared_type(table: pa.Table) -> pa.DataType | None:
+    """The one that holds all columns, if they are all whole numbers or all of one type of float."""
     types = set(table.schema.types)
-    if len(types) == 1 and pa.types.is_integer(*types) and len(table):
-        with suppress(pa.ArrowTypeError):  # which a null raises
-            return np.concatenate(
-                [batch.to_tensor(row_major=False).to_numpy().T for batch in table.to_batches() if len(batch)], 1
-            ).T
-    if not all(pa.types.is_integer(data_type) or pa.types.is_boolean(data_type) for data_type in types):
+    if not all(map(is_number, types)):
         return None
-    numbers = np.empty(table.shape[::-1], np.result_type(*(data_type.to_pandas_dtype() for data_type in types)))
-    missing = np.zeros(numbers.shape, bool)  # its pages cost nothing until they are written
-    any_missing = False
-    for number, column in enumerate(table.columns):
-        if column.null_count:
-            missing[number], any_missing = column.is_null().to_numpy(), True
-            column = column.fill_null(pa.scalar(0).cast(column.type))
-        numbers[number] = column.to_numpy()
-    return np.ma.MaskedArray(numbers.T, missing.T) if any_missing else numbers.T
+    shared = np.result_type(*(data_type.to_pandas_dtype() for data_type in types))
+    return pa.from_numpy_dtype(shared) if shared.kind != "f" or len(types) == 1 else None

@@ -1,6 +1,7 @@
 """Raw blocks: some columns over some rows, as a task holds them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import TypeAlias
@@ -15,6 +16,8 @@ Block: TypeAlias = np.ndarray | sparse.csr_array | pa.Table
 """A matrix of numbers, which may be masked; a sparse one, in canonical form; or a table of the schema's roles."""
 
 Picks: TypeAlias = np.ndarray | slice
+
+_TALL = 2**14
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,27 @@ def stack(blocks: Sequence[Block]) -> Block:
     return table_of(columns)
 
 
+def beside(blocks: Sequence[Block]) -> Block:
+    """The columns of each dense block in turn."""
+    return side_by_side(blocks) if isinstance(blocks[0], pa.Table) else stack([block.T for block in blocks]).T
+
+
+def matrix_of(table: pa.Table, data_type: pa.DataType) -> np.ndarray:
+    """A table of numbers as a column-major matrix of one type, whose nulls are masked, or NaN among floats."""
+    # Tall columns go into NumPy's memory, whose large pages are quicker to touch, and Arrow's is used again.
+    if 0 < len(table) < _TALL and set(table.schema.types) == {data_type}:
+        with suppress(pa.ArrowTypeError):  # which a null raises, or a boolean
+            return stack([batch.to_tensor(row_major=False).to_numpy() for batch in table.to_batches() if len(batch)])
+    numbers, any_missing = np.empty(table.shape[::-1], data_type.to_pandas_dtype()), False
+    missing = np.zeros(numbers.shape, bool)  # its pages cost nothing until they are written
+    for number, column in enumerate(cast(column, data_type) for column in table.columns):
+        if column.null_count and numbers.dtype.kind != "f":
+            missing[number], any_missing = column.is_null().to_numpy(), True
+            column = column.fill_null(pa.scalar(0).cast(data_type))
+        numbers[number] = column.to_numpy()
+    return np.ma.MaskedArray(numbers.T, missing.T) if any_missing else numbers.T
+
+
 def table_of(arrays: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Table:
     """A block's columns are known by their places."""
     return pa.table(arrays, names=[""] * len(arrays))
@@ -103,6 +127,8 @@ def as_table(block: Block, schema: pa.Schema, sparsity: Sparsity | None = None) 
 
 
 def side_by_side(tables: Sequence[pa.Table]) -> pa.Table:
+    if len(tables) == 1:
+        return tables[0]
     names = [name for table in tables for name in table.column_names]
     return pa.table([column for table in tables for column in table.columns], names=names)
 

@@ -12,10 +12,10 @@ from dask.task_spec import Task
 from scipy import sparse
 
 from dfs.errors import InputError
-from dfs.graph import Graph, call, gathered
+from dfs.graph import Graph, call, gathered, thread_memories
 from dfs.io.blocks import Sparsity, as_table, side_by_side
 from dfs.io.schema import Role, Schema
-from dfs.io.source import Source, block_cells, even_bounds
+from dfs.io.source import Source, block_cells, even_bounds, large_block_bytes
 from dfs.ragged import offsets_of
 
 _FEWEST_BLOCKS = 4
@@ -121,8 +121,13 @@ class Columns:
             return run.source.row_blocks(height, height if run.source.seekable else max(height, cells // 4))
 
         rows = max(map(bands, runs), key=len)
+        n_cells = self.n_rows * n_dense
+        if len(rows) > 2 and not any(run.source.in_memory for run in runs):
+            # A band in one block stays on one worker, and then none of its columns need travel to meet another.
+            affordable = large_block_bytes() // max(2, *(run.schema.cell_bytes for run in runs))
+            cells = max(cells, min(affordable, n_cells // (_FEWEST_BLOCKS * len(thread_memories()))))
         # Data of only a few blocks gets smaller ones, so that more cores have work.
-        cells = min(cells, max(cells // 32, -(-self.n_rows * n_dense // _FEWEST_BLOCKS)))
+        cells = min(cells, max(block_cells() // 32, -(-n_cells // _FEWEST_BLOCKS)))
         width = max(1, -(-cells // int(np.diff(rows).max())))
         widths = [np.diff(even_bounds(len(run), len(run) if run.sparsity else width)) for run in runs]
         columns = offsets_of(np.concatenate(widths))

@@ -13,7 +13,7 @@ from scipy import sparse
 from dfs.errors import InputError, listing, warn
 from dfs.graph import Graph, call, gathered
 from dfs.io import frames
-from dfs.io.blocks import Block, Picks, Sparsity, as_table, compact, cut, side_by_side, stack
+from dfs.io.blocks import Block, Picks, Sparsity, as_table, beside, compact, cut, side_by_side, stack
 from dfs.io.schema import Schema
 from dfs.io.source import Source
 from dfs.io.sparse import as_csr, fills_of, is_sparse
@@ -228,7 +228,7 @@ def _length_and_cells(chunk: Any) -> tuple[int, int, np.ndarray]:
 
 def _join(parts: list[list[Any]], schema: pa.Schema | None) -> Block:
     if schema is None:
-        return stack([band[0] if len(band) == 1 else stack([part.T for part in band]).T for band in parts])
+        return stack([beside(band) for band in parts])
     return stack([as_table(side_by_side(band), schema) for band in parts])
 
 

@@ -10,7 +10,7 @@ import dask.config
 import numpy as np
 from dask.task_spec import Task
 
-from dfs.graph import Graph, call, gathered
+from dfs.graph import Graph, call, gathered, thread_memories
 from dfs.io.blocks import Sparsity, compact, cut, stack
 from dfs.io.schema import Schema
 
@@ -20,6 +20,11 @@ _MOST_PIECES_IN_BAND = 32
 def block_cells() -> int:
     """How many cells one task should handle. It changes no result."""
     return max(1, int(dask.config.get("dfs.block-cells", 2**23)))
+
+
+def large_block_bytes() -> int:
+    """The most that a task should read at once, where small blocks would be wasteful. It changes no result."""
+    return min(32 * block_cells(), min(thread_memories()) // 24)
 
 
 def even_bounds(length: int, most: int) -> np.ndarray:
@@ -35,6 +40,8 @@ class Source(ABC):
     """Whether the values travel in the graph, so that reading twice means sending twice."""
     seekable = True
     """Whether reading from the middle of a stored piece costs no more than reading from its start."""
+    slow_to_open = False
+    """Whether getting at any cell costs about as much as decoding a block."""
     named = True
     """Whether the columns came with names, rather than being given x0, x1 and so on."""
     locations: tuple[str, ...] = ()
@@ -64,7 +71,13 @@ class Source(ABC):
     def band_height(self, n_columns: int) -> int:
         """How many rows to count at a time. Tables are merged over bands, so short ones would cost more in tables."""
         if self.sparsity:
-            return max(1, int(max(block_cells() // 4, n_columns) / max(self.sparsity.per_row, 1)))
+            return max(
+                1,
+                int(
+                    max(block_cells() // 4, min(4 * n_columns, block_cells()), n_columns)
+                    / max(self.sparsity.per_row, 1)
+                ),
+            )
         # In memory, a block need only be a few cache lines wide. Elsewhere a task may load all columns of its rows.
         narrowest = max(32, 256 // self.schema.cell_bytes) if self.in_memory else 256
         return max(1, block_cells() // min(n_columns, narrowest))

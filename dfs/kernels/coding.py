@@ -3,7 +3,7 @@
 import numpy as np
 
 from dfs.kernels.compile import helper, kernel
-from dfs.kernels.machine import TILE, at, equal_bits, turn_tile
+from dfs.kernels.machine import TILE, at, equal_bits, lowest_one, ones_in, turn_tile
 
 _FEW_EDGES = 16
 _BUCKETS_PER_EDGE = 4
@@ -38,7 +38,7 @@ def places(
     most = 0
     for column in range(len(firsts)):
         most = max(most, ends[column] - firsts[column])
-    codes, buckets = np.empty(len(values), np.uint16), np.empty(_BATCH, np.int32)
+    codes, buckets, crowded = np.empty(len(values), np.uint16), np.empty(_BATCH, np.int32), np.empty(_BATCH, np.bool_)
     own, before = np.empty(most + 3), np.empty(_BUCKETS_PER_EDGE * most + 4, np.uint16)
     for column in range(len(offsets) - 1):
         first, n_edges, stop = firsts[column], ends[column] - firsts[column], offsets[column + 1]
@@ -47,7 +47,7 @@ def places(
                 end = min(start + _BATCH, stop)
                 _count_below(values[start:end], edges[first : first + n_edges], codes[start:end])
             continue
-        low, high = edges[first + n_edges // 32], edges[first + n_edges - 1 - n_edges // 32]
+        low, high = edges[first + n_edges // 64], edges[first + n_edges - 1 - n_edges // 64]
         n_buckets = min(_BUCKETS_PER_EDGE * n_edges, 2 * (stop - offsets[column]))
         scale, last = n_buckets / (high - low), n_buckets + 1.0
         before[: n_buckets + 3], own[n_edges : n_edges + 3], n_before = 0, np.inf, np.uint16(0)
@@ -62,15 +62,20 @@ def places(
                 buckets[i] = _bucket(batch[i], low, scale, last)
             for i in range(len(batch)):
                 value, below = batch[i], np.int64(at(before, buckets[i]))
-                if at(own, below + 2) < value:
+                passed = np.int64(at(own, below) < value) + np.int64(at(own, below + 1) < value)
+                out[i], crowded[i] = 0 if np.isnan(value) else below + passed + 1, at(own, below + 2) < value
+            crowded[len(batch) : len(batch) + 64] = False
+            for word in range(0, len(batch), 64):
+                marks = equal_bits(crowded, word, 1)
+                while marks:
+                    i, marks = word + lowest_one(marks), marks & (marks - np.uint64(1))
+                    value, below = batch[i], np.int64(at(before, buckets[i])) + 3
                     span = at(before, buckets[i] + 1) - below + 1
                     while span > 1:
                         half = span >> 1
                         below += half * (at(own, below + half - 1) < value)
                         span -= half
-                else:
-                    below += np.int64(at(own, below) < value) + np.int64(at(own, below + 1) < value)
-                out[i] = 0 if np.isnan(value) else below + 1
+                    out[i] = below + 1
     return codes
 
 
@@ -140,3 +145,18 @@ def planes_of(codes: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.
                 bits |= np.uint64(codes[columns[plane], row] == value) << np.uint64(row)
             words[plane, -1] = bits
     return words
+
+
+@kernel
+def plane_totals(words: np.ndarray, offsets: np.ndarray, n_rows: int) -> np.ndarray:
+    """The rows that have each code of some `Planes`."""
+    totals = np.empty(offsets[-1], np.int64)
+    for column in range(len(offsets) - 1):
+        rest = n_rows
+        for level in range(offsets[column], offsets[column + 1] - 1):
+            total, plane = 0, words[level - column]
+            for word in range(len(plane)):
+                total += ones_in(plane[word])
+            totals[level], rest = total, rest - total
+        totals[offsets[column + 1] - 1] = rest
+    return totals

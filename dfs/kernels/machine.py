@@ -7,10 +7,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-_BYTE = ir.IntType(8)
-TILE = 16
+_BYTE, _WORD = ir.IntType(8), ir.IntType(64)
+TILE, LINE = 16, 8
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -21,6 +22,11 @@ def _bytes_at(builder: Any, address: Any, length: int) -> Any:
     return builder.bitcast(address, ir.VectorType(_BYTE, length).as_pointer())
 
 
+def _call(builder: Any, name: str, result: Any, line: Any) -> Any:
+    signature = ir.FunctionType(result, [line.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LINE}i64"), [line])
+
+
 def _lanes(numbers: list[int]) -> Any:
     return ir.Constant(ir.VectorType(ir.IntType(32), len(numbers)), numbers)
 
@@ -29,6 +35,37 @@ def _lanes(numbers: list[int]) -> Any:
 def ones_in(typing_context: Any, word: Any) -> Any:
     """The processor's own count of set bits."""
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def lowest_one(typing_context: Any, word: Any) -> Any:
+    """The place of the lowest set bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def common_ones(typing_context: Any, words: Any, run: Any, others: Any, other_run: Any, n_lines: Any) -> Any:
+    """How many bits are set in both of two runs of `n_lines` times `LINE` words, each by its number in an array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        line, length = ir.VectorType(_WORD, LINE), builder.mul(arguments[4], _WORD(LINE))
+        firsts = (
+            _address(context, builder, signature.args[side], arguments[side], builder.mul(arguments[side + 1], length))
+            for side in (0, 2)
+        )
+        runs = [builder.bitcast(first, line.as_pointer()) for first in firsts]
+        sums = cgutils.alloca_once(builder, line)
+        builder.store(line(None), sums)
+        with cgutils.for_range(builder, arguments[4]) as loop:
+            both = builder.and_(*(builder.load(builder.gep(run, [loop.index]), align=8) for run in runs))
+            builder.store(builder.add(builder.load(sums), _call(builder, "ctpop", line, both)), sums)
+        return _call(builder, "vector.reduce.add", _WORD, builder.load(sums))
+
+    return types.int64(words, types.int64, others, types.int64, types.int64), emit
 
 
 @intrinsic

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from dfs.kernels.compile import helper, kernel
+from dfs.kernels.compile import helper, inlined, kernel
 from dfs.kernels.machine import at
 
 _UNIT = 2.0**56  # leaves room for sums up to 128
@@ -91,15 +91,6 @@ def _occupied(margin: np.ndarray) -> int:
 
 
 @helper
-def _memo(cells: np.ndarray, offsets: np.ndarray, spread: bool) -> np.ndarray:
-    """Room for terms if the tables are many, whole and small enough for their counts to make a key; else none."""
-    small = not spread and len(cells) > 2**_MEMO_BITS
-    for i in range(len(offsets) - 1):
-        small = small and cells[offsets[i] : offsets[i + 1]].sum() < 1024
-    return np.zeros((2**_MEMO_BITS * small, 2), np.int64)
-
-
-@helper
 def _term(count: float, top: float, bottom: float, total: float) -> int:
     """count / total * log2(top / bottom). A ratio any nearer to 1 is the rounding of spread cells."""
     ratio = top / bottom if count > 0 else 1.0
@@ -116,9 +107,7 @@ def _entropy(margin: np.ndarray, total: float) -> float:
 
 
 @helper
-def _shared(
-    table: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.ndarray, total: float, memo: np.ndarray
-) -> float:
+def _shared(table: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.ndarray, total: float) -> float:
     """Mutual information, cell by cell and not as a difference of entropies, so that independence gives exactly 0.
 
     The columns come in groups whose totals are `given`, and within each the rows have margins of their own.
@@ -128,29 +117,74 @@ def _shared(
         for group in range(n_groups):
             row, within = at(rows, a * n_groups + group), at(given, group)
             for b in range(size if row else 0):
-                count, both = at(table, cell + b), row * at(columns, group * size + b)
-                if len(memo):  # small tables ask for the same few terms over and over
-                    key = int(((total * 1024 + within) * 1024 + count) * 2**20 + both)
-                    slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _MEMO_BITS)
-                    if memo[slot, 0] != key:
-                        memo[slot, 0], memo[slot, 1] = key, _term(count, count * within, both, total)
-                    bits += memo[slot, 1]
-                else:
-                    bits += _term(count, count * within, both, total)
+                count = at(table, cell + b)
+                bits += _term(count, count * within, row * at(columns, group * size + b), total)
             cell += size
     return max(bits, 0) / _UNIT
 
 
+@inlined
+def _recalled(memo: np.ndarray, count: int, top: float, bottom: float, total: int) -> int:
+    """The same as `_term`. Tables of few rows ask for the same few terms over and over."""
+    if total >= 1024:
+        return _term(float(count), top, bottom, float(total))
+    key = (((total << 10 | count) << 20 | int(top)) << 20) | int(bottom)
+    slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _MEMO_BITS)
+    if memo[slot, 0] != key:
+        memo[slot, 0], memo[slot, 1] = key, _term(float(count), top, bottom, float(total))
+    return memo[slot, 1]
+
+
 @kernel
-def information(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, spread: bool) -> np.ndarray:
-    """(3, tables): the entropy of the rows, that of the columns, and their mutual information, in bits."""
-    given = np.empty(1)
-    result, room, memo = np.empty((3, len(widths))), _room(offsets), _memo(cells, offsets, spread)
+def information(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, n_classes: int) -> np.ndarray:
+    """(3, tables): the entropy of the rows, that of the columns, and their mutual information, in bits.
+
+    With `n_classes`, the columns are each class within each value of W, and it gives only I(X; C | W), as the last.
+    Searches spend their time here, so it visits just the cells that are not zero.
+    """
+    largest = longest = 0
+    for i, width in enumerate(widths):
+        largest = max(largest, offsets[i + 1] - offsets[i])
+        longest = max(longest, width, (offsets[i + 1] - offsets[i]) // (n_classes or width))
+    result, memo = np.zeros((3, len(widths))), np.zeros((2**_MEMO_BITS, 2), np.int64)
+    filled, margins = np.empty((largest + 1, 3), np.uint32), np.zeros((3, longest), np.int64)
+    for i, width in enumerate(widths):
+        first, size, n_filled, total, bits = offsets[i], n_classes or width, np.uint64(0), 0, 0
+        for cell in range(offsets[i + 1] - first):
+            filled[n_filled, 0] = cell
+            n_filled += np.uint64(at(cells, first + cell) != 0)
+        for k in range(n_filled):
+            cell, count = filled[k, 0], at(cells, first + filled[k, 0])
+            filled[k, 1] = row = np.uint32(cell // np.uint32(size))
+            filled[k, 2] = column = np.uint32(cell % np.uint32(width))
+            margins[0, row] += count
+            margins[1, column] += count
+            margins[2, np.uint32(column // np.uint32(size))] += count
+            total += count
+        for k in range(n_filled):
+            count, row, column = at(cells, first + filled[k, 0]), filled[k, 1], filled[k, 2]
+            top = float(count) * margins[2, np.uint32(column // np.uint32(size))]
+            bits += _recalled(memo, count, top, float(margins[0, row]) * margins[1, column], total)
+        for side, n_levels in enumerate(((offsets[i + 1] - first) // size, width)):
+            own = 0
+            for level in range(0 if n_classes else n_levels):
+                count = at(margins, side * longest + level)
+                own += _recalled(memo, count, float(total), float(count), total)
+            result[side, i], bits = own / _UNIT, bits if n_classes else min(bits, own)
+            margins[side, :n_levels] = 0
+        result[2, i], margins[2, : width // size] = max(bits, 0) / _UNIT, 0
+    return result
+
+
+@kernel
+def spread_information(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The same without `n_classes`, and with missing values spread."""
+    result, room, given = np.empty((3, len(widths))), _room(offsets), np.empty(1)
     for i in range(len(widths)):
-        table, rows, columns, total = _treated(cells[offsets[i] : offsets[i + 1]], widths[i], spread, room)
+        table, rows, columns, total = _treated(cells[offsets[i] : offsets[i + 1]], widths[i], True, room)
         given[0] = total
         result[0, i], result[1, i] = _entropy(rows, total), _entropy(columns, total)
-        result[2, i] = min(_shared(table, rows, columns, given, total, memo), result[0, i], result[1, i])
+        result[2, i] = min(_shared(table, rows, columns, given, total), result[0, i], result[1, i])
     return result
 
 
@@ -197,7 +231,7 @@ def _null_deviance(row: float, column: float, total: float) -> float:
 @kernel
 def g_test(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, known_only: bool) -> np.ndarray:
     """(4, tables): G, its degrees of freedom, and under independence its mean and the chance of this very table."""
-    result, room, memo = np.zeros((4, len(widths))), _room(offsets), _memo(cells, offsets, False)
+    result, room = np.zeros((4, len(widths))), _room(offsets)
     for i in range(len(widths)):
         table, rows, columns, total = _table(cells[offsets[i] : offsets[i + 1]], widths[i], int(known_only), room)
         if min(_occupied(rows), _occupied(columns)) < 2:
@@ -212,7 +246,7 @@ def g_test(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, known_onl
             for count in margin:
                 log_chance += _fixed(math.lgamma(count + 1) / total)
         given = np.full(1, total)
-        result[0, i] = 2 * math.log(2.0) * total * _shared(table, rows, columns, given, total, memo)
+        result[0, i] = 2 * math.log(2.0) * total * _shared(table, rows, columns, given, total)
         result[1, i] = (_occupied(rows) - 1) * (_occupied(columns) - 1)
         result[2, i] = mean / _UNIT * total
         result[3, i] = math.exp(log_chance / _UNIT * total)
@@ -231,11 +265,9 @@ def _spread_along(array: np.ndarray, counts: np.ndarray) -> None:
 
 
 @kernel
-def conditional_information(
-    cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, n_classes: int, spread: bool
-) -> np.ndarray:
-    """I(X; C | W) in bits, from tables whose rows are X and whose columns are each class within each value of W."""
-    result, room, more, memo = np.empty(len(widths)), _room(offsets), _room(offsets), _memo(cells, offsets, spread)
+def spread_conditional(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, n_classes: int) -> np.ndarray:
+    """I(X; C | W) as `information` gives it, but with missing values spread."""
+    result, room, more = np.empty(len(widths)), _room(offsets), _room(offsets)
     for i in range(len(widths)):
         table, xs, wc, total = _table(cells[offsets[i] : offsets[i + 1]], widths[i], 0, room)
         height, n_given = len(xs), widths[i] // n_classes
@@ -250,12 +282,12 @@ def conditional_information(
             for c in range(n_classes):
                 both += at(wc, w * n_classes + c)
             ws[w] = both
-        if spread:  # each margin is spread from its whole counts: a sum of fractions would depend on their order
-            _spread_along(table.reshape(1, height, -1), xs)
-            _spread_along(xw.reshape(1, height, -1), xs)
-            _spread_along(table.reshape(height, n_given, -1), ws)
-            _spread_along(xw.reshape(height, n_given, 1), ws)
-            _spread_along(wc.reshape(1, n_given, -1), ws)
-            _spread_along(ws.reshape(1, n_given, 1), ws.copy())
-        result[i] = _shared(table, xw, wc, ws, total, memo)
+        # Each margin is spread from its whole counts: a sum of fractions would depend on their order.
+        _spread_along(table.reshape(1, height, -1), xs)
+        _spread_along(xw.reshape(1, height, -1), xs)
+        _spread_along(table.reshape(height, n_given, -1), ws)
+        _spread_along(xw.reshape(height, n_given, 1), ws)
+        _spread_along(wc.reshape(1, n_given, -1), ws)
+        _spread_along(ws.reshape(1, n_given, 1), ws.copy())
+        result[i] = _shared(table, xw, wc, ws, total)
     return result

@@ -55,6 +55,10 @@ class Footer:
         return self.fingerprint[1:]
 
     @property
+    def n_chunks(self) -> int:
+        return self.fingerprint[0] * len(self.group_rows)
+
+    @property
     def index_columns(self) -> list[str]:
         """Where pandas saved its index."""
         return [name for name in (self.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]

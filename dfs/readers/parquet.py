@@ -27,6 +27,7 @@ from dfs.readers.footers import fingerprint, open_parquet, packed_columns, read_
 from dfs.readers.uses import Names, Uses
 
 _BATCH_ROWS = 2**16
+_MOST_CHUNKS_IN_QUICK_FOOTER = 4000
 
 
 def read_parquet(
@@ -117,6 +118,7 @@ class ParquetSource(Source):
         # Levels are read as dictionaries. Documents seldom repeat.
         self._has_levels = (self.schema.roles == Role.TEXT) & ~np.isin(self.schema.names, documents)
         self.locations = files.locations
+        self.slow_to_open = max(footer.n_chunks for footer in footers) > _MOST_CHUNKS_IN_QUICK_FOOTER
         self._filter = parse_filters(filters, self.schema)
         self._unified.check(self._filter.schema.names if self._filter else [])
         wanted = range(len(footers))

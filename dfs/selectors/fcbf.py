@@ -50,7 +50,8 @@ class FCBF(BaseSelector):
     def _select(self, binned: Binned, scores: dict[str, np.ndarray], spread: bool) -> tuple[np.ndarray, np.ndarray]:
         progress.begin("Searching")
         relevance, candidates = scores["su"], np.flatnonzero(scores["su"] > self.threshold)
-        counter, batch = pair_counter(binned, candidates, "su", spread), batch_for(binned.examples.n_rows)
+        counter = pair_counter(binned.for_search(candidates), binned.examples.rows, "su", spread)
+        batch = batch_for(binned.examples.n_rows)
         # Spreading shifts a feature's entropy from table to table, so then it bounds nothing.
         entropy = np.ones(len(candidates)) if spread else scores["entropy"][candidates]
         found = predominant(relevance[candidates], entropy, counter, batch)

@@ -1,6 +1,5 @@
 """The selectors that pick a given number of features one at a time: mRMR, JMI and CMIM."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -41,8 +40,6 @@ class _Sequential(BaseSelector):
         self._flat = entropy == 0
         candidates = np.flatnonzero(scored & ~self._flat)
         criterion = self._criterion(relevance[candidates], entropy[candidates])
-        if self.k > 2 and (binned.kinds < Kind.NOMINAL).any():
-            binned = replace(binned, features=binned.features.flattened())
         counter = self._counter(binned, candidates, spread)
         picks = pick_in_turn(criterion, counter, self.k, batch_for(binned.examples.n_rows))
         self.order_ = np.append(candidates[picks.order], np.flatnonzero(scored & self._flat))[: self.k]
@@ -97,7 +94,7 @@ class MRMR(_Sequential):
     _criterion, _score_name = LeastRedundancy, "gain less mean redundancy"
 
     def _counter(self, binned: Binned, candidates: np.ndarray, spread: bool) -> Counter:
-        return pair_counter(binned, candidates, "info_gain", spread)
+        return pair_counter(binned.for_search(candidates), binned.examples.rows, "info_gain", spread)
 
 
 class JMI(_Sequential):
