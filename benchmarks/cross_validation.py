@@ -1,16 +1,10 @@
 """What cross-validation costs, and how the learners compare with Weka's: python benchmarks/cross_validation.py"""
 
 import json
-import tempfile
-import time
 import warnings
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from distributed import Client
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import dfs
@@ -33,25 +27,6 @@ def against_one_fit() -> None:
         print(f"{name}: one fit {one:.2f} s, ten folds {ten:.2f} s, or {ten / one:.1f} fits")
 
 
-def beyond_memory(n_files: int = 20, limit: int = 10**9) -> None:
-    """Floats, of which the first ten cause the class."""
-    with tempfile.TemporaryDirectory() as folder:
-        for number in range(n_files):
-            rng = np.random.default_rng(number)
-            X = rng.standard_normal((100, 200_000))
-            y = X[:10].sum(axis=0) + rng.logistic(size=X.shape[1]) > 0
-            table = pa.table([*X, y], [*(f"x{column}" for column in range(100)), "class"])
-            pq.write_table(table, f"{folder}/part-{number}.parquet", row_group_size=25_000)
-        with Client(n_workers=2, threads_per_worker=1, memory_limit=limit, dashboard_address="127.0.0.1:0") as client:
-            workers, start = set(client.nthreads()), time.perf_counter()
-            result = evaluate(dfs.read_parquet(folder, target="class"))
-            print(
-                f"{n_files * X.nbytes / 1e9:.1f} GB on two workers of {limit / 1e9:g} GB: "
-                f"{time.perf_counter() - start:.0f} s, {len(workers - set(client.nthreads()))} workers restarted"
-            )
-            print(result)
-
-
 def against_weka() -> None:
     kinds = {"naive_bayes": dfs.NaiveBayes, "ib1": dfs.NearestNeighbors, "j48": dfs.C45}
     learners = {name: kind(nominal=False) for name, kind in kinds.items()}
@@ -67,5 +42,4 @@ def against_weka() -> None:
 
 if __name__ == "__main__":
     against_one_fit()
-    beyond_memory()
     against_weka()

@@ -17,11 +17,12 @@ from dfs.graph import Graph, call, gathered
 from dfs.io import frames
 from dfs.io.blocks import Block, Sparsity, stack
 from dfs.io.columns import Columns
-from dfs.io.containers import features_of, settled, target_of
+from dfs.io.containers import features_of, target_of
 from dfs.io.files import Path
 from dfs.io.output import Destination
 from dfs.io.packing import Packing
 from dfs.io.schema import Schema, check_unique
+from dfs.io.shuffles import settled
 from dfs.io.source import block_cells
 
 if TYPE_CHECKING:

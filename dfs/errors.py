@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import math
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,9 +18,23 @@ _collected: ContextVar[list[str] | None] = ContextVar("dfs_warnings", default=No
 class InputError(ValueError):
     """A mistake in the data or the options, as opposed to a fault in dfs. The message is one line."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
+
+
+class ClusterError(RuntimeError):
+    """The cluster cannot finish the work. The message is one line."""
+
+
+def without_secrets(text: str) -> str:
+    """A URL may hold a password, or a signature in its query."""
+    text = re.sub(r"://[^/\s:]*:[^/\s]*@", "://***@", text)
+    return re.sub(r"(://[^\s?'\"]*\?)[^\s'\"=]*=[^\s'\"]*", r"\1***", text)
+
 
 def warn(message: str) -> None:
     """Warn at the line that called into dfs."""
+    message = without_secrets(message)
     if (collected := _collected.get()) is not None:
         collected.append(message)
         return

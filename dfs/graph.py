@@ -20,11 +20,11 @@ from dask.system import CPU_COUNT
 from dask.task_spec import List, Task, TaskRef
 
 from dfs import progress
+from dfs.cluster import talking_to, watched
 
 Node = Task | TaskRef
 """A value to be. A `Task` runs inside each task that takes it; a `TaskRef` is the result of a task of its own."""
 
-_FAN_IN = 8
 _scheduler: ContextVar[str | None] = ContextVar("dfs_scheduler", default=None)
 
 
@@ -69,11 +69,11 @@ class Graph:
         self.include(array.name, array.dask)
         return TaskRef((array.name, *index))
 
-    def reduce(self, step: str, merge: Callable[[list[Any]], Any], tasks: Sequence[Task]) -> Task:
+    def reduce(self, step: str, merge: Callable[[list[Any]], Any], tasks: Sequence[Task], fan_in: int = 8) -> Task:
         """Run `tasks` and merge their results as a tree. The root is left for the caller to build upon."""
         while len(tasks) > 1:
             parts = [self.add(step, task) for task in tasks]
-            tasks = [call(merge, gathered(parts[i : i + _FAN_IN])) for i in range(0, len(parts), _FAN_IN)]
+            tasks = [call(merge, gathered(parts[i : i + fan_in])) for i in range(0, len(parts), fan_in)]
             step = step.removesuffix("-merge") + "-merge"
         return tasks[0]
 
@@ -92,8 +92,12 @@ class Graph:
 
     def compute(self, nodes: Iterable[Node | np.ndarray]) -> list[Any]:
         """One round trip."""
-        if _client():
-            return self.delayed("gather", gathered(nodes)).compute(optimize_graph=False)
+        if client := _client():
+            whole = self.delayed("gather", gathered(nodes))
+            if _is_in_task():  # where Dask must give up this thread while it waits
+                return whole.compute(optimize_graph=False)
+            with watched(client, lambda: client.compute([whole], optimize_graph=False)) as (future,):
+                return future.result()
         key = self.add("gather", gathered(nodes)).key
         return _get(cull(self._tasks, [key])[0], [key])[0]
 
@@ -116,7 +120,7 @@ def map_chunks(function: Callable[..., Any], array: da.Array, *args: Any) -> lis
 def persist(*arrays: da.Array) -> tuple[da.Array, ...]:
     """Hold arrays on the workers with their lineage, so that a lost chunk is computed again."""
     listener = progress.listener.get()
-    if not _client():
+    if not (client := _client()):
 
         def report(key: Any, result: Any, tasks: Any, state: dict[str, Any], worker: Any) -> None:
             if listener:
@@ -130,18 +134,28 @@ def persist(*arrays: da.Array) -> tuple[da.Array, ...]:
             da.Array(dict(zip(own_keys, own, strict=True)), array.name, array.chunks, meta=array._meta)
             for array, own_keys, own in zip(arrays, keys, chunks, strict=True)
         )
-    if listener is None:
-        return dask.persist(*arrays, optimize_graph=False)
 
     from distributed import as_completed, futures_of
 
-    held = dask.persist(*arrays, optimize_graph=False)
-    futures = futures_of(held)
-    for done, future in enumerate(as_completed(futures), 1):
-        if future.status != "finished":
-            future.result()
-        listener.advance(done, len(futures))
-    return held
+    held: list[da.Array] = []
+
+    def submit() -> list[Any]:
+        held.extend(dask.persist(*arrays, optimize_graph=False))
+        return futures_of(held)
+
+    with watched(client, submit) as futures:
+        for done, future in enumerate(as_completed(futures, loop=client.loop) if listener else (), 1):
+            if future.status != "finished":
+                future.result()
+            if listener:
+                listener.advance(done, len(futures))
+    return tuple(held)
+
+
+def is_at_hand(array: da.Array) -> bool:
+    """Whether a persisted array is held where the next graph will run."""
+    chunk = array.dask[next(flatten(array.__dask_keys__()))]
+    return not isinstance(chunk, TaskRef) or (chunk.client is _client() and not chunk.cancelled())  # type: ignore[attr-defined]
 
 
 def within_task(function: Callable[..., Any], *args: Any) -> Any:
@@ -162,9 +176,12 @@ def thread_memories() -> list[int]:
 
 
 def _workers() -> list[tuple[int, int]]:
-    workers = client.scheduler_info(n_workers=-1)["workers"].values() if (client := _client()) else ()
     from distributed.system import MEMORY_LIMIT
 
+    workers: Iterable[dict[str, Any]] = ()
+    if client := _client():
+        with talking_to(client):
+            workers = client.scheduler_info(n_workers=-1)["workers"].values()
     return [(own["memory_limit"] or MEMORY_LIMIT, own["nthreads"]) for own in workers] or [(MEMORY_LIMIT, CPU_COUNT)]
 
 
@@ -176,3 +193,12 @@ def _get(tasks: Mapping[Any, Any], keys: list[Any]) -> Any:
 def _client() -> Any:
     client = getattr(get_scheduler(scheduler=_scheduler.get()), "__self__", None)
     return client if hasattr(client, "scheduler_info") else None
+
+
+def _is_in_task() -> bool:
+    from distributed import get_worker
+
+    try:
+        return bool(get_worker())
+    except ValueError:
+        return False

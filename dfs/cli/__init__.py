@@ -1,6 +1,9 @@
 """The ``dfs`` command. Its modules import the library inside their functions, so that ``--help`` is quick."""
 
+import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import NoReturn
@@ -13,7 +16,9 @@ from dfs.cli.evaluate import evaluate
 from dfs.cli.rank import rank
 from dfs.cli.select import select
 from dfs.cli.terminal import show_warning
-from dfs.errors import InputError, printable
+from dfs.errors import ClusterError, InputError, printable, without_secrets
+
+_SECONDS_TO_LEAVE = 2
 
 
 @click.group(commands=[select, rank, apply, evaluate], context_settings={"help_option_names": ["-h", "--help"]})
@@ -23,6 +28,8 @@ def cli() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
+    if args is None:  # as a process of its own, which a batch system stops with SIGTERM
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
@@ -31,10 +38,14 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         status = 2
-    except (click.ClickException, InputError, OSError) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+    except (click.ClickException, InputError, OSError, ClusterError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else without_secrets(str(error))
         click.echo(f"dfs: error: {printable(' '.join(line.strip() for line in message.splitlines()))}", err=True)
-        status = 2
+        status = 1 if isinstance(error, ClusterError) else 2
     except click.Abort:
         status = 130
+        if args is None:  # Python would wait for every task that is still running on a thread
+            deadline = threading.Timer(_SECONDS_TO_LEAVE, os._exit, [status])
+            deadline.daemon = True
+            deadline.start()
     sys.exit(status or 0)

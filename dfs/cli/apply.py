@@ -9,7 +9,7 @@ import click
 from dfs.cli import job
 from dfs.cli.options import computing, formats, reading, writing
 from dfs.cli.terminal import printable
-from dfs.errors import InputError
+from dfs.errors import InputError, without_secrets
 from dfs.selection import Selection
 
 
@@ -51,10 +51,9 @@ def apply(selection: Path, **options: Any) -> None:
         job.check_outputs(data, options, selection)
         job.write_data(data, options)
         n_rows = data.n_rows
+    output = options["output"] and without_secrets(options["output"])
     if options["as_json"]:
-        click.echo(
-            json.dumps({"selected": data.feature_names, "n_rows": n_rows, "output": options["output"]}, indent=2)
-        )
+        click.echo(json.dumps({"selected": data.feature_names, "n_rows": n_rows, "output": output}, indent=2))
     elif options["output"] is not None:
-        click.echo(f"Wrote {n_rows:,} rows of {data.n_features:,} features to {printable(options['output'])}")
+        click.echo(f"Wrote {n_rows:,} rows of {data.n_features:,} features to {printable(output)}")
     job.write_names(data.feature_names, options)

@@ -9,6 +9,9 @@ from dfs import progress
 from dfs.cli.options import Options, given
 from dfs.errors import InputError
 
+# A terminal sends Ctrl-C to the workers too. They are closed from here instead, once the work is taken back.
+_DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+
 
 @contextmanager
 def cluster_for(options: Options) -> Iterator[Callable[[], None]]:
@@ -57,5 +60,8 @@ def _started(n_workers: int | None, memory_limit: str | None) -> Iterator[None]:
     # A task's error is raised here and shown as one line, so the workers need not log it too.
     settings = {"memory_limit": limit, "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
     threads = None if n_workers is None else max(1, CPU_COUNT // n_workers)
-    with LocalCluster(n_workers=n_workers, threads_per_worker=threads, **settings) as cluster, Client(cluster):
+    with (
+        LocalCluster(n_workers=n_workers, threads_per_worker=threads, preload=[_DEAF], **settings) as cluster,
+        Client(cluster),
+    ):
         yield

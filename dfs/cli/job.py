@@ -78,7 +78,7 @@ def _how_to_read(options: Options) -> Options:
 def check_outputs(data: "Dataset", options: Options, *also_read: Path) -> None:
     """Before the work, so that none is lost to a mistake in where it goes."""
     if options.get("output") is not None:
-        data._destination(options["output"], options["overwrite"], options["storage_options"])
+        data._destination(options["output"], options["overwrite"], options["storage_options"]).try_out()
     sources = [*also_read, *(Path(source.removeprefix("file://")) for source in data._stored.locations)]
     sources += [Path(options["phenotypes"])] if options["phenotypes"] else []
     files = given(options, "names", "report")
@@ -98,8 +98,14 @@ def write_data(data: "Dataset", options: Options) -> None:
 
 
 def write_names(names: list[str], options: Options) -> None:
+    from dfs.io.output import write_text
+
     if options["names"] is None:
         return
     if broken := [name for name in names if "".join(name.splitlines()) != name]:
         raise InputError(f"--names cannot put {listing(broken)} on one line. Use --json.")
-    options["names"].write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
+    if options["names"].suffix.lower() in (".csv", ".tsv"):
+        # A spreadsheet would run a cell that starts like a formula, quoted or not.
+        guarded = ("'" * name.lstrip().startswith(("=", "+", "-", "@")) + name for name in names)
+        names = ['"' + name.replace('"', '""') + '"' for name in guarded]
+    write_text(options["names"], "".join(f"{name}\n" for name in names))

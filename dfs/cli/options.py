@@ -79,7 +79,14 @@ reading = group(
         metavar="NAME OP VALUE",
         help="Read only the rows that pass, as in: age '>=' 18, or: site in a,b. Repeatable.",
     ),
-    click.option("--storage-options", metavar="JSON", callback=_json_object, help="For the fsspec file system."),
+    click.option(
+        "--storage-options",
+        metavar="JSON",
+        callback=_json_object,
+        envvar="DFS_STORAGE_OPTIONS",
+        show_envvar=True,
+        help="For the fsspec file system.",
+    ),
     click.option("--format", type=click.Choice(FORMATS), help="[default: by the extension]"),
 )
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator, is_classifier
 
 from dfs import progress
+from dfs.cluster import leaving_nothing
 from dfs.counting.examples import Examples, examples_of, labels_of
 from dfs.counting.labels import Labels, class_names
 from dfs.dataset import Dataset
@@ -34,6 +35,7 @@ from dfs.selectors.base import BaseSelector
 Estimators: TypeAlias = Mapping[str, BaseEstimator] | Sequence[BaseEstimator] | BaseEstimator
 
 
+@leaving_nothing()
 def evaluate(
     data: Any,
     selectors: Estimators,
@@ -123,7 +125,7 @@ class _Encodings:
     def get(self, roles: np.ndarray, n_widths: int | None) -> Examples:
         how, key, data = (roles, n_widths), (roles.tobytes(), n_widths), self._data
         if key not in self._made:
-            held = data._held.examples if isinstance(data, Discretized) and data._held else None
+            held = binned.examples if isinstance(data, Discretized) and (binned := data._binned()) else None
             examples = held if held and held.coded.recipe == key else examples_of(data._original(), self._labels, *how)
             self._made[key] = replace(examples, coded=replace(examples.coded, matrix=examples.coded.matrix.held()))
         return self._made[key]

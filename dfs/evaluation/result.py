@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from dfs.errors import check_choice
 from dfs.evaluation.fold import ALL
 from dfs.evaluation.statistics import corrected_t_test, stability_index
+from dfs.io.output import write_text
 from dfs.report.findings import Comparison
 
 
@@ -54,7 +54,7 @@ class Evaluation:
         """Write the report: one page that works offline."""
         from dfs.report.evaluation import evaluation_page  # plotting is slow to import
 
-        Path(path).write_text(evaluation_page(self._comparison()), encoding="utf-8")
+        write_text(path, evaluation_page(self._comparison()))
 
     def __repr__(self) -> str:
         return f"Accuracy over {self.scores['split'].nunique()} splits\n{self.summary().round(4)}"

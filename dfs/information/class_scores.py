@@ -12,7 +12,7 @@ from dfs.counting.binned import Binned, Summary, summarise
 from dfs.counting.blocks import ByteBlock
 from dfs.counting.count import Tile, count
 from dfs.counting.examples import Examples
-from dfs.counting.tables import Tables
+from dfs.counting.tables import Tables, as_tables
 from dfs.counting.variables import Variables
 from dfs.encoding.bins import Kind, Rules
 from dfs.encoding.grid import Grid
@@ -88,13 +88,13 @@ def _shuffle(labels: np.ndarray, first_row: int, first: int, class_starts: np.nd
 
 
 def _score_summary(summary: Summary, measures: Sequence[str], spread: bool) -> dict[str, np.ndarray]:
-    scores = measure_tables(
-        summary.tables, [name for name in measures if name not in ("p_value", FROM_MISSING)], spread
-    )
+    tables = as_tables(summary.tables)
+    scores = measure_tables(tables, [name for name in measures if name not in ("p_value", FROM_MISSING)], spread)
     if FROM_MISSING in measures:
-        scores[FROM_MISSING] = np.full(len(summary.kinds), np.nan) if spread else missing_p_values(summary.tables)
+        scores[FROM_MISSING] = np.full(len(summary.kinds), np.nan) if spread else missing_p_values(tables)
     if "p_value" in measures:
-        scores["p_value"] = p_values(summary.blind_tables, summary.tables, summary.candidates, known_only=spread)
+        blind = as_tables(summary.blind_tables) if summary.candidates.any() else tables
+        scores["p_value"] = p_values(blind, tables, summary.candidates, known_only=spread)
     return {measure: scores[measure] for measure in measures}
 
 

@@ -14,6 +14,7 @@ from scipy import sparse
 from dfs.errors import InputError
 from dfs.graph import Graph, call, gathered, thread_memories
 from dfs.io.blocks import Sparsity, as_table, side_by_side
+from dfs.io.files import Files
 from dfs.io.schema import Role, Schema
 from dfs.io.source import Source, block_cells, even_bounds, large_block_bytes
 from dfs.ragged import offsets_of
@@ -68,8 +69,13 @@ class Columns:
         return self.sources[0].named
 
     @property
-    def locations(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(location for source in self.sources for location in source.locations))
+    def origins(self) -> tuple[Files, ...]:
+        return tuple(dict.fromkeys(files for source in self.sources for files in source.origins))
+
+    @property
+    def locations(self) -> list[str]:
+        """The files behind them, which no output may replace, and the folders read whole, which end in a slash."""
+        return [location for files in self.origins for location in files.locations]
 
     @property
     def stored_per_row(self) -> float:

@@ -8,13 +8,12 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from dask.utils import key_split
 from sklearn.utils import check_array, column_or_1d
 
 from dfs.errors import InputError
 from dfs.io.columns import Columns
 from dfs.io.held import Chunked, InMemory, SparseChunked, SparseInMemory, unmasked
-from dfs.io.schema import check_unique
+from dfs.io.schema import MOST_COLUMNS, check_unique
 from dfs.io.sparse import is_sparse, sparse_columns
 
 
@@ -22,16 +21,6 @@ def is_dask_frame(data: Any) -> bool:
     """True of Dask DataFrames and Series. Whoever has one has imported the module, which is slow to import."""
     module = sys.modules.get("dask.dataframe")
     return module is not None and isinstance(data, module.DataFrame | module.Series)
-
-
-def settled(X: Any, y: Any) -> tuple[Any, Any]:
-    """A shuffle (a merge, a sort, a new index) orders its rows anew on each run, so it is run once, for X and y."""
-    lazy = [part for part in (X, y) if isinstance(part, da.Array) or is_dask_frame(part)]
-    steps = {key_split(key) for part in lazy for key in part.__dask_graph__()}
-    if not any("shuffle" in step or "barrier" in step for step in steps):
-        return X, y
-    held = dict(zip(map(id, lazy), dask.persist(*lazy), strict=True))
-    return held.get(id(X), X), held.get(id(y), y)
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -57,6 +46,8 @@ def features_of(X: Any) -> Columns:
         X = pa.Table.from_batches([X])
     elif not isinstance(X, pd.DataFrame | pa.Table):
         X = pa.table(X) if hasattr(X, "__arrow_c_stream__") else as_array(X)
+    if (n_columns := len(X.columns) if is_dask_frame(X) else X.shape[1]) > MOST_COLUMNS:
+        raise InputError(f"X has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}. Drop the empty ones.")
     check_unique(names or (), "X")
     features = _columns_of(X, names or [f"x{column}" for column in range(X.shape[1])])
     for source in features.sources:

@@ -20,7 +20,7 @@ _WINDOW_ROWS = 128
 class Derived(Pieces):
     def __init__(self, raw: Columns, height: float) -> None:
         """`height` is how many rows of the stored column a task can work on."""
-        self.raw, self.locations, self.in_memory = raw, raw.locations, raw.source.in_memory
+        self.raw, self.origins, self.in_memory = raw, raw.origins, raw.source.in_memory
         self._bounds = raw.source.row_blocks(max(1, int(height)), max(1, int(height)))
 
     @property

@@ -3,26 +3,77 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from glob import has_magic
 from io import IOBase
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
 
-from dfs.errors import InputError
+from dfs.errors import InputError, without_secrets
 
 Path = str | os.PathLike[str]
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+UNFINISHED = "0-UNFINISHED.parquet"
+"""It lies in an output folder while the parts are moved in."""
+
+_VERSION_FIELDS = (
+    "ETag",
+    "etag",
+    "generation",
+    "mtime",
+    "LastModified",
+    "last_modified",
+    "modification_time",
+    "created",
+)
+_SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|connection", re.IGNORECASE)
 
 
-class Files(NamedTuple):
+@dataclass(frozen=True)
+class File:
+    """A file as it was when it was opened. A fit reads it many times, and all reads must see the same."""
+
+    filesystem: AbstractFileSystem
+    path: str
+    stamp: tuple[Any, ...]
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Around a read. A change explains any error in it."""
+        self.check()
+        try:
+            yield
+        finally:
+            self.check()
+
+    def check(self) -> None:
+        self.filesystem.invalidate_cache(self.path)
+        try:
+            if _stamp(self.filesystem, self.path) != self.stamp:
+                raise self.changed() from None
+        except FileNotFoundError:
+            raise FileNotFoundError(
+                f"Cannot find {without_secrets(self.path)!r}. "
+                "It has been removed, or the workers do not share the folder that it is in."
+            ) from None
+
+    def changed(self) -> InputError:
+        return InputError(f"{self.path!r} has changed since it was opened. Read it again.")
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
     filesystem: AbstractFileSystem
     paths: list[str]
     """Absolute, so that workers started in another folder find them."""
@@ -36,21 +87,60 @@ class Files(NamedTuple):
         address = self.filesystem.unstrip_protocol
         return (*map(address, self.paths), *(address(folder).rstrip("/") + "/" for folder in self.folders))
 
+    @cached_property
+    def stamped(self) -> list[File]:
+        with ThreadPoolExecutor(16) as pool:
+            stamps = list(pool.map(partial(_stamp, self.filesystem), self.paths))
+        return [File(self.filesystem, path, stamp) for path, stamp in zip(self.paths, stamps, strict=True)]
 
-def not_found(path: str) -> FileNotFoundError:
-    """For a task that misses a file which the driver saw."""
-    return FileNotFoundError(
-        f"Cannot find {path!r}. It has been removed, or the workers do not share the folder that it is in."
-    )
+
+def _stamp(filesystem: AbstractFileSystem, path: str) -> tuple[Any, ...]:
+    with reaching(filesystem, path, "read"):
+        info = filesystem.info(path)
+    return info["size"], next((info[field] for field in _VERSION_FIELDS if info.get(field)), None)
+
+
+@contextmanager
+def reaching(filesystem: AbstractFileSystem, path: str, verb: str) -> Iterator[None]:
+    """Each store has errors of its own kinds, which may repeat the credentials. They become one line without those."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        address = path if isinstance(filesystem, LocalFileSystem) else filesystem.unstrip_protocol(path)
+        if isinstance(error, FileNotFoundError):
+            raise FileNotFoundError(without_secrets(f"There is no file or folder {address!r}.")) from None
+        text = f"Cannot {verb} {address!r}: {_masked(error, filesystem.storage_options).rstrip('.')}."
+        text += "" if isinstance(filesystem, LocalFileSystem) else " Check storage_options (--storage-options)."
+        raise (PermissionError if isinstance(error, PermissionError) else OSError)(without_secrets(text)) from None
+
+
+def _masked(error: Exception, options: Mapping[str, Any]) -> str:
+    def secrets(own: Mapping[str, Any]) -> Iterator[str]:
+        for name, value in own.items():
+            if isinstance(value, Mapping):
+                yield from secrets(value)
+            elif isinstance(value, str) and value and _SECRET_OPTION.search(str(name)):
+                yield value.strip()
+
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    for secret in secrets(options):
+        text = text.replace(secret, "***")
+    return " ".join(text.split())
 
 
 def locate(path: object, storage_options: Mapping[str, Any] | None) -> tuple[AbstractFileSystem, str]:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected a path or a URL, which workers can open, but got a {type(path).__name__}.")
+    if re.match(r"(s3a?|gc?s)://[^/]*:.*@", url := os.fspath(path)):
+        raise InputError("That URL holds credentials. Give them in storage_options (--storage-options).")
     try:
-        return url_to_fs(os.fspath(path), **(storage_options or {}))
-    except (ImportError, ValueError) as error:  # an unknown protocol, or one whose package is missing
-        raise InputError(f"Cannot open that location. {error}") from error
+        filesystem, root = url_to_fs(url, **(storage_options or {}))
+    except (ImportError, ValueError, TypeError) as error:  # an unknown protocol or option, or a missing package
+        raise InputError(f"Cannot open that location. {_masked(error, storage_options or {})}") from None
+    filesystem.invalidate_cache()  # fsspec shares one instance, and with it all that was ever listed
+    return filesystem, root
 
 
 def find_files(path: Path | Sequence[Path], storage_options: Mapping[str, Any] | None) -> Files:
@@ -69,23 +159,26 @@ def find_files(path: Path | Sequence[Path], storage_options: Mapping[str, Any] |
 
 
 def _expand(filesystem: AbstractFileSystem, root: str) -> tuple[list[str], str]:
-    if filesystem.isfile(root):
-        return [root], posixpath.dirname(root)
-    if filesystem.isdir(root):
-        folder, files = root, filesystem.find(root)
-    elif has_magic(root):
-        folder = "/".join(takewhile(lambda segment: not has_magic(segment), root.split("/")))
-        matches = filesystem.glob(root, detail=True).items()
-        files = [
-            file
-            for match, info in matches
-            for file in (filesystem.find(match) if info["type"] == "directory" else [match])
-        ]
-    else:
-        raise FileNotFoundError(f"There is no file or folder {root!r}.")
+    with reaching(filesystem, root, "read"):
+        try:
+            if filesystem.info(root)["type"] != "directory":
+                return [root], posixpath.dirname(root)
+            folder, files = root, filesystem.find(root)
+        except FileNotFoundError:
+            if not has_magic(root):
+                raise
+            folder = "/".join(takewhile(lambda segment: not has_magic(segment), root.split("/")))
+            matches = filesystem.glob(root, detail=True).items()
+            files = [
+                file
+                for match, info in matches
+                for file in (filesystem.find(match) if info["type"] == "directory" else [match])
+            ]
     files = [file for file in set(files) if not any(map(_is_hidden, file[len(folder) :].split("/")))]
     if not files:
-        raise FileNotFoundError(f"There are no data files in {root!r}.")
+        raise FileNotFoundError(without_secrets(f"There are no data files in {root!r}."))
+    for guard in (file for file in files if posixpath.basename(file) == UNFINISHED):
+        raise InputError(f"A write to {posixpath.dirname(guard)!r} has not finished: see {UNFINISHED} there.")
     return sorted(files, key=_natural), folder
 
 

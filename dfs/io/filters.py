@@ -109,7 +109,7 @@ def filtered(columns: Columns, row_filter: Filter | None) -> Columns:
 class _Filtered(Source):
     def __init__(self, source: Source, passing: Callable[[Graph, int, int], Task], bounds: np.ndarray) -> None:
         self._source, self._passing, self._bounds = source, passing, bounds
-        self.schema, self.sparsity, self.locations = source.schema, source.sparsity, source.locations
+        self.schema, self.sparsity, self.origins = source.schema, source.sparsity, source.origins
         self.named = source.named
 
     @property

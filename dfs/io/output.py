@@ -1,10 +1,12 @@
-"""Writing a folder of Parquet parts, whole or not at all."""
+"""Writing a folder of Parquet parts, or one small file, whole or not at all."""
 
 import os
+import pathlib
 import posixpath
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +17,25 @@ from fsspec.implementations.local import LocalFileSystem
 
 from dfs.errors import InputError
 from dfs.graph import Graph, call
-from dfs.io.files import Path, locate
+from dfs.io.files import UNFINISHED, Path, locate, reaching
+
+_STAGING, _PERMIT = "_dfs-", "_writing"
+
+
+def write_text(path: Path, text: str) -> None:
+    file = pathlib.Path(path)
+    if file.exists() and not file.is_file():  # a pipe or a device, which a rename would replace
+        file.write_text(text, encoding="utf-8")
+        return
+    file = file.resolve()
+    draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(file)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 class Destination:
@@ -35,15 +55,18 @@ class Destination:
             )
         if self._is_local and (os.getcwd() + "/").startswith(self.folder.rstrip("/") + "/"):
             raise InputError(f"{folder!r} holds the working folder, and an output replaces its folder. Name a new one.")
-        if not overwrite and (self.filesystem.isfile(self.folder) or self._has_contents()):
+        with reaching(self.filesystem, self.folder, "write to"):
+            is_taken = self.filesystem.isfile(self.folder) or any(map(self._is_content, self._entries()))
+        if is_taken and not overwrite:
             raise FileExistsError(f"{folder!r} is not empty. Write to another folder, or ask to overwrite it.")
 
+    def try_out(self) -> None:
+        with self._staging():
+            pass
+
     def write(self, graph: Graph, tables: Sequence[Task], footer: dict[bytes, bytes]) -> None:
-        """Write the parts to a hidden folder beside this one, and swap the two when all are done."""
-        parent, name = posixpath.split(self.folder)
-        staging = posixpath.join(parent, f".{name}.{uuid.uuid4().hex}")
-        self.filesystem.makedirs(staging, exist_ok=True)
-        try:
+        """Write the parts to a hidden folder, and put them in place when all are done."""
+        with self._staging() as staging:
             digits = max(5, len(str(len(tables))))
             paths = [f"{staging}/part-{number:0{digits}}.parquet" for number in range(len(tables))]
             writes = (
@@ -51,30 +74,89 @@ class Destination:
                 for table, path in zip(tables, paths, strict=True)
             )
             graph.run("write", writes)
-            self.filesystem.invalidate_cache()
-            self._swap_in(staging)
+            with reaching(self.filesystem, self.folder, "write to"):
+                if staging.startswith(self.folder + "/"):
+                    self._move_in(staging, paths)
+                else:
+                    self._swap_in(staging)
+
+    @contextmanager
+    def _staging(self) -> Iterator[str]:
+        """Tasks may write there while it holds the permit."""
+        (parent, name), token = posixpath.split(self.folder), uuid.uuid4().hex
+        is_fixed = os.path.isdir(self.folder) and (os.path.ismount(self.folder) or not os.access(parent, os.W_OK))
+        staging = f"{parent}/.{name}.{token}" if self._is_local and not is_fixed else f"{self.folder}/{_STAGING}{token}"
+        try:
+            with reaching(self.filesystem, self.folder, "write to"):
+                if not self.filesystem.async_impl:  # an object store has no folders, and would make a bucket
+                    self.filesystem.makedirs(staging, exist_ok=True)
+                self.filesystem.pipe_file(f"{staging}/{_PERMIT}", b"")
+            yield staging
         finally:
-            with suppress(FileNotFoundError):
-                self.filesystem.rm(staging, recursive=True)
+            # Tasks may still be running. Once the permit is gone, each takes back its own part.
+            for path in (f"{staging}/{_PERMIT}", staging, staging):
+                with suppress(Exception):
+                    self._remove([path])
 
     def _swap_in(self, staging: str) -> None:
-        if not self.filesystem.exists(self.folder):
-            self._move(staging, self.folder)
-            return
         earlier = f"{staging}.old"
-        self._move(self.folder, earlier)
         try:
-            self._move(staging, self.folder)
+            with suppress(FileNotFoundError):
+                os.rename(self.folder, earlier)
+            os.rename(staging, self.folder)
+        finally:
+            if os.path.exists(earlier) and not os.path.exists(self.folder):
+                os.rename(earlier, self.folder)
+            self._remove([f"{self.folder}/{_PERMIT}", earlier])
+
+    def _move_in(self, staging: str, parts: list[str]) -> None:
+        """Where a folder cannot be renamed. Until it is whole, it holds a file that every Parquet reader fails on."""
+        guard, entries = f"{self.folder}/{UNFINISHED}", self._entries()
+        earlier = [entry for entry in entries if entry not in (staging, guard)]
+        ending = f"-{staging[-8:]}.parquet" if earlier else ".parquet"
+        news = [f"{self.folder}/{posixpath.basename(part).removesuffix('.parquet')}{ending}" for part in parts]
+        try:
+            notice = f"dfs was stopped while it put {len(news)} files named part-*{ending} in place of the others.\n"
+            self.filesystem.pipe_file(guard, notice.encode())
+            _each(self._move, parts, news)
         except BaseException:
-            self._move(earlier, self.folder)
+            self._remove(news)
+            self._remove([] if guard in entries else [guard])
             raise
-        self.filesystem.rm(earlier, recursive=True)
+        try:
+            self._remove(earlier)
+        finally:  # there is no way back, so an interruption gets a second try
+            self._remove(earlier)
+            self._remove([guard])
 
     def _move(self, old: str, new: str) -> None:
-        self.filesystem.mv(old, new, recursive=True)
+        # A store can only copy, and its `mv` takes names for globs. The original goes with the staging folder.
+        (self.filesystem.cp_file if self.filesystem.async_impl else self.filesystem.mv)(old, new)
 
-    def _has_contents(self) -> bool:
-        return self.filesystem.isdir(self.folder) and bool(self.filesystem.ls(self.folder))
+    def _remove(self, paths: Sequence[str]) -> None:
+        """Files or folders, if they exist. Names are never taken for globs."""
+
+        def remove(path: str) -> None:
+            with suppress(FileNotFoundError):
+                if self.filesystem.async_impl:
+                    _each(self.filesystem.rm_file, self.filesystem.find(path))
+                else:
+                    self.filesystem.rm(path, recursive=True)
+
+        self.filesystem.invalidate_cache()
+        _each(remove, paths)
+
+    def _entries(self) -> list[str]:
+        self.filesystem.invalidate_cache()
+        try:
+            listed = self.filesystem.ls(self.folder, detail=False)
+        except FileNotFoundError:
+            return []
+        return [entry for entry in (entry.rstrip("/") for entry in listed) if entry != self.folder]
+
+    @staticmethod
+    def _is_content(entry: str) -> bool:
+        return not posixpath.basename(entry).startswith(_STAGING)
 
     @property
     def _is_local(self) -> bool:
@@ -93,11 +175,25 @@ class Destination:
                 yield self._address(os.path.realpath(posixpath.join(parent, name))) + ("" if name else "/")
 
 
+def _each(function: Callable[..., object], *arguments: Iterable[str]) -> None:
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(function, *arguments))
+
+
 def _write_part(table: pa.Table, footer: dict[bytes, bytes], filesystem: AbstractFileSystem, path: str) -> None:
+    permit = posixpath.join(posixpath.dirname(path), _PERMIT)
+
+    def is_wanted() -> bool:
+        filesystem.invalidate_cache(permit)
+        return filesystem.exists(permit)
+
+    if not is_wanted():
+        raise FileNotFoundError(f"Cannot write {path!r}: the workers do not share the folder that it is in.")
     try:
-        stream = filesystem.open(path, "wb")
-    except FileNotFoundError as error:
-        raise FileNotFoundError(f"Cannot write {path!r}: the workers do not share the folder that it is in.") from error
-    with stream, pq.ParquetWriter(stream, table.schema) as writer:
-        writer.write_table(table)
-        writer.add_key_value_metadata(footer)  # in the schema's own metadata, it would be stored twice
+        with filesystem.open(path, "wb") as stream, pq.ParquetWriter(stream, table.schema) as writer:
+            writer.write_table(table)
+            writer.add_key_value_metadata(footer)  # in the schema's own metadata, it would be stored twice
+    finally:
+        if not is_wanted():
+            with suppress(FileNotFoundError):
+                filesystem.rm_file(path)

@@ -19,7 +19,7 @@ class Slabs(Source):
     """A graph reads each slab once, and cuts the blocks from them."""
 
     def __init__(self, run: Columns) -> None:
-        self._run, self.schema, self.locations = run, run.schema, run.locations
+        self._run, self.schema, self.origins = run, run.schema, run.origins
         room, cell_bytes = large_block_bytes(), run.schema.cell_bytes
         height = min(room // cell_bytes // len(run), run.n_rows // _FEWEST_SLABS)
         types = run.schema.distinct_types

@@ -12,6 +12,7 @@ from dask.task_spec import Task
 
 from dfs.graph import Graph, call, gathered, thread_memories
 from dfs.io.blocks import Sparsity, compact, cut, stack
+from dfs.io.files import Files
 from dfs.io.schema import Schema
 
 _MOST_PIECES_IN_BAND = 32
@@ -44,8 +45,8 @@ class Source(ABC):
     """Whether getting at any cell costs about as much as decoding a block."""
     named = True
     """Whether the columns came with names, rather than being given x0, x1 and so on."""
-    locations: tuple[str, ...] = ()
-    """The files behind it, which no output may replace, and the folders read whole, which end in a slash."""
+    origins: tuple[Files, ...] = ()
+    """The files behind it."""
 
     @property
     @abstractmethod

@@ -49,7 +49,8 @@ def places(
             continue
         low, high = edges[first + n_edges // 64], edges[first + n_edges - 1 - n_edges // 64]
         n_buckets = min(_BUCKETS_PER_EDGE * n_edges, 2 * (stop - offsets[column]))
-        scale, last = n_buckets / (high - low), n_buckets + 1.0
+        # A range too wide for a float has one bucket.
+        scale, last = n_buckets / (high - low) if high - low < np.inf else np.nan, n_buckets + 1.0
         before[: n_buckets + 3], own[n_edges : n_edges + 3], n_before = 0, np.inf, np.uint16(0)
         for edge in range(n_edges):
             own[edge] = edges[first + edge]

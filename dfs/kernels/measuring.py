@@ -15,6 +15,7 @@ from dfs.kernels.machine import at
 _UNIT = 2.0**56  # leaves room for sums up to 128
 _SMALL_EXPECTATION = 10.0
 _MEMO_BITS = 13
+_FEW_CELLS = 1024
 
 Table = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 """Cells, row sums, column sums and the total."""
@@ -136,43 +137,55 @@ def _recalled(memo: np.ndarray, count: int, top: float, bottom: float, total: in
 
 
 @kernel
-def information(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, n_classes: int) -> np.ndarray:
+def information(
+    counts: np.ndarray, starts: np.ndarray, places: np.ndarray, widths: np.ndarray, n_classes: int
+) -> np.ndarray:
     """(3, tables): the entropy of the rows, that of the columns, and their mutual information, in bits.
 
-    With `n_classes`, the columns are each class within each value of W, and it gives only I(X; C | W), as the last.
+    `counts` is ragged by table: all its cells, or if there are `places`, those at these rising places within it. With
+    `n_classes`, the columns are each class within each value of W, and it gives only I(X; C | W), as the last.
     Searches spend their time here, so it visits just the cells that are not zero.
     """
-    largest = longest = 0
+    longest = widest = 0
     for i, width in enumerate(widths):
-        largest = max(largest, offsets[i + 1] - offsets[i])
-        longest = max(longest, width, (offsets[i + 1] - offsets[i]) // (n_classes or width))
+        longest, widest = max(longest, starts[i + 1] - starts[i]), max(widest, width)
     result, memo = np.zeros((3, len(widths))), np.zeros((2**_MEMO_BITS, 2), np.int64)
-    filled, margins = np.empty((largest + 1, 3), np.uint32), np.zeros((3, longest), np.int64)
+    filled, rows = np.empty((longest + 1, 4), np.uint32), np.empty(longest + 1, np.int64)
+    columns, groups = np.zeros(widest, np.int64), np.zeros(widest, np.int64)
     for i, width in enumerate(widths):
-        first, size, n_filled, total, bits = offsets[i], n_classes or width, np.uint64(0), 0, 0
-        for cell in range(offsets[i + 1] - first):
-            filled[n_filled, 0] = cell
-            n_filled += np.uint64(at(cells, first + cell) != 0)
+        first, size, n_filled = starts[i], np.uint32(n_classes or width), np.uint64(0)
+        for entry in range(starts[i + 1] - first):
+            filled[n_filled, 0] = entry
+            n_filled += np.uint64(at(counts, first + entry) != 0)
+        last_row, n_rows, in_row, total = (
+            np.int64(-1),
+            0,
+            0,
+            0,
+        )  # a row is that of one group, and only those in use are numbered
         for k in range(n_filled):
-            cell, count = filled[k, 0], at(cells, first + filled[k, 0])
-            filled[k, 1] = row = np.uint32(cell // np.uint32(size))
-            filled[k, 2] = column = np.uint32(cell % np.uint32(width))
-            margins[0, row] += count
-            margins[1, column] += count
-            margins[2, np.uint32(column // np.uint32(size))] += count
+            count = at(counts, first + filled[k, 0])
+            cell = np.uint32(at(places, first + filled[k, 0]) if len(places) else filled[k, 0])
+            row, column = np.uint32(cell // size), np.uint32(cell % np.uint32(width))
+            n_rows, in_row, last_row = n_rows + (row != last_row), in_row * (row == last_row) + count, np.int64(row)
+            filled[k, 1], filled[k, 2], filled[k, 3] = n_rows, column, column // size
+            rows[np.uint64(n_rows)] = in_row
+            columns[column] += count
+            groups[filled[k, 3]] += count
             total += count
+        bits = of_rows = of_columns = 0
         for k in range(n_filled):
-            count, row, column = at(cells, first + filled[k, 0]), filled[k, 1], filled[k, 2]
-            top = float(count) * margins[2, np.uint32(column // np.uint32(size))]
-            bits += _recalled(memo, count, top, float(margins[0, row]) * margins[1, column], total)
-        for side, n_levels in enumerate(((offsets[i + 1] - first) // size, width)):
-            own = 0
-            for level in range(0 if n_classes else n_levels):
-                count = at(margins, side * longest + level)
-                own += _recalled(memo, count, float(total), float(count), total)
-            result[side, i], bits = own / _UNIT, bits if n_classes else min(bits, own)
-            margins[side, :n_levels] = 0
-        result[2, i], margins[2, : width // size] = max(bits, 0) / _UNIT, 0
+            count, both = at(counts, first + filled[k, 0]), float(rows[filled[k, 1]]) * columns[filled[k, 2]]
+            bits += _recalled(memo, count, float(count) * groups[filled[k, 3]], both, total)
+        if not n_classes:
+            for a in range(1, n_rows + 1):
+                of_rows += _recalled(memo, at(rows, a), float(total), float(at(rows, a)), total)
+            for b in range(width):
+                of_columns += _recalled(memo, at(columns, b), float(total), float(at(columns, b)), total)
+            bits = min(bits, of_rows, of_columns)
+        result[0, i], result[1, i], result[2, i] = of_rows / _UNIT, of_columns / _UNIT, max(bits, 0) / _UNIT
+        for b in range(width):
+            columns[b] = groups[b] = 0
     return result
 
 
@@ -236,17 +249,24 @@ def g_test(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, known_onl
         table, rows, columns, total = _table(cells[offsets[i] : offsets[i + 1]], widths[i], int(known_only), room)
         if min(_occupied(rows), _occupied(columns)) < 2:
             continue
-        mean, log_chance = 0, -_fixed(math.lgamma(total + 1) / total)
+        given, mean, log_chance = np.full(1, total), 0, -_fixed(math.lgamma(total + 1) / total)
+        result[0, i] = 2 * math.log(2.0) * total * _shared(table, rows, columns, given, total)
+        for count in table.flat:
+            log_chance -= _fixed(math.lgamma(count + 1) / total) if count > 1 else 0
+        if table.size > _FEW_CELLS:  # a large table has few distinct margins, and sorted they come in runs
+            rows.sort()
+            columns.sort()
         for a in range(len(rows)):
-            for b in range(len(columns)):
-                if rows[a] > 0 and columns[b] > 0:
-                    mean += _fixed(_null_deviance(rows[a], columns[b], total) / total)
-                    log_chance -= _fixed(math.lgamma(table[a, b] + 1) / total)
+            if a == 0 or rows[a] != rows[a - 1]:
+                of_row = term = 0
+                for b in range(len(columns) if rows[a] else 0):
+                    if b == 0 or columns[b] != columns[b - 1]:
+                        term = _fixed(_null_deviance(rows[a], columns[b], total) / total) if columns[b] else 0
+                    of_row += term
+            mean += of_row
         for margin in (rows, columns):
             for count in margin:
                 log_chance += _fixed(math.lgamma(count + 1) / total)
-        given = np.full(1, total)
-        result[0, i] = 2 * math.log(2.0) * total * _shared(table, rows, columns, given, total)
         result[1, i] = (_occupied(rows) - 1) * (_occupied(columns) - 1)
         result[2, i] = mean / _UNIT * total
         result[3, i] = math.exp(log_chance / _UNIT * total)

@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dfs import progress
+from dfs.cluster import leaving_nothing
 from dfs.counting.examples import Examples, examples_of, labels_of
 from dfs.counting.labels import class_names
 from dfs.counting.matrix import Matrix
@@ -39,6 +40,7 @@ class BaseLearner(ClassifierMixin, BaseEstimator):
     def _learn(self, graph: Graph, examples: Examples, columns: np.ndarray) -> Model:
         """From some columns. The model may be a task in the graph."""
 
+    @leaving_nothing()
     def fit(self, X: Any, y: Any = None) -> Self:
         """`X` is a `Dataset` with a target, or any container with the labels in `y`."""
         self._check_options()

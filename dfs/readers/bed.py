@@ -6,12 +6,11 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 from dask.task_spec import Task
-from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from dfs.errors import InputError
 from dfs.graph import Graph, call
-from dfs.io.files import not_found
+from dfs.io.files import File, Files
 from dfs.io.schema import Schema
 from dfs.io.source import Source
 from dfs.ragged import offsets_of
@@ -25,9 +24,7 @@ _GAP_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class BedFile:
-    filesystem: AbstractFileSystem
-    path: str
+class BedFile(File):
     n_samples: int
     n_variants: int
 
@@ -35,22 +32,26 @@ class BedFile:
     def stride(self) -> int:
         return -(-self.n_samples // 4)
 
-    def check(self) -> None:
+    def check_format(self) -> None:
         start = self.filesystem.cat_file(self.path, 0, len(_MAGIC))
         if start != _MAGIC:
             kind = "stored sample by sample" if start == _MAGIC[:2] + b"\0" else "not a PLINK 1 .bed file"
             raise InputError(f"{self.path!r} is {kind}. Write it again with plink --make-bed.")
-        self._check_size("Its .bim or .fam is of another set, or it is cut short.")
+        if (size := self.stamp[0]) != (expected := len(_MAGIC) + self.n_variants * self.stride):
+            raise InputError(
+                f"{self.path!r} has {size:,} bytes, but {self.n_samples:,} samples of {self.n_variants:,} variants "
+                f"take {expected:,}. Its .bim or .fam is of another set, or it is cut short."
+            )
 
     def packed(self, variants: np.ndarray, span: slice) -> np.ndarray:
         """The same bytes of each of some variants."""
-        self._check_size("It has changed since it was opened.")
         starts, order = len(_MAGIC) + variants * self.stride, np.argsort(variants, kind="stable")
         breaks = (np.diff(starts[order]) > self.stride + _GAP_BYTES) | (np.diff(starts[order] // _WINDOW_BYTES) > 0)
         found = np.empty((len(variants), span.stop - span.start), np.uint8)
-        for near in np.split(order, np.flatnonzero(breaks) + 1):
-            window = self._window(int(starts[near[0]]), int(starts[near[-1]]) + self.stride).reshape(-1, self.stride)
-            found[near] = window[variants[near] - variants[near[0]], span]
+        with self.unchanged():
+            for near in np.split(order, np.flatnonzero(breaks) + 1):
+                window = self._window(int(starts[near[0]]), int(starts[near[-1]]) + self.stride)
+                found[near] = window.reshape(-1, self.stride)[variants[near] - variants[near[0]], span]
         return found
 
     def _window(self, start: int, stop: int) -> np.ndarray:
@@ -58,25 +59,14 @@ class BedFile:
             return np.memmap(self.path, np.uint8, "r", start, stop - start)
         return np.frombuffer(self.filesystem.cat_file(self.path, start, stop), np.uint8)
 
-    def _check_size(self, cause: str) -> None:
-        try:
-            size, expected = self.filesystem.size(self.path), len(_MAGIC) + self.n_variants * self.stride
-        except FileNotFoundError as error:
-            raise not_found(self.path) from error
-        if size != expected:
-            raise InputError(
-                f"{self.path!r} has {size:,} bytes, but {self.n_samples:,} samples of {self.n_variants:,} variants "
-                f"take {expected:,}. {cause}"
-            )
-
 
 class BedSource(Source):
     """Some samples, and the variants of each file in turn."""
 
     def __init__(
-        self, files: list[BedFile], names: np.ndarray, samples: np.ndarray, locations: tuple[str, ...]
+        self, files: list[BedFile], names: np.ndarray, samples: np.ndarray, origins: tuple[Files, ...]
     ) -> None:
-        self.schema, self.locations = Schema.uniform(names, pa.int8()), locations
+        self.schema, self.origins = Schema.uniform(names, pa.int8()), origins
         self._files, self._samples = files, samples
         self._starts = offsets_of([file.n_variants for file in files])
 

@@ -3,17 +3,16 @@
 import base64
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from dfs.errors import InputError, listing, warn
-from dfs.io.files import Files, not_found
+from dfs.io.files import File, Files
 from dfs.io.packing import FOOTER_KEY, Packed, read_footer
 from dfs.io.schema import Schema, check_unique, common_type, plain
 
@@ -22,41 +21,30 @@ _FOOTER_LIMITS = {"thrift_string_size_limit": 2**31 - 1, "thrift_container_size_
 
 
 @contextmanager
-def open_parquet(filesystem: AbstractFileSystem, path: str, **options: Any) -> Iterator[pq.ParquetFile]:
+def open_parquet(file: File, **options: Any) -> Iterator[pq.ParquetFile]:
     """Any failure to read, here or in the body, names the file."""
-    try:
-        with ExitStack() as stack:
+    with file.unchanged():
+        try:
             # Arrow reads a local path itself, without the GIL.
-            local = isinstance(filesystem, LocalFileSystem)
-            stream = stack.enter_context(pa.OSFile(path) if local else filesystem.open(path, "rb"))
-            yield pq.ParquetFile(stream, pre_buffer=False, **_FOOTER_LIMITS, **options)
-    except FileNotFoundError as error:
-        raise not_found(path) from error
-    except (pa.ArrowInvalid, OSError) as error:
-        raise InputError(
-            f"Cannot read {path!r} as Parquet: {' '.join(str(error).split())} "
-            "If it is of another format, name that with format= (--format)."
-        ) from error
-
-
-def fingerprint(metadata: pq.FileMetaData) -> tuple[int, ...]:
-    """Enough of a footer to notice that it no longer describes the rows that a task was sent for."""
-    return (metadata.num_columns, *(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)))
+            is_local = isinstance(file.filesystem, LocalFileSystem)
+            with pa.OSFile(file.path) if is_local else file.filesystem.open(file.path, "rb") as stream:
+                yield pq.ParquetFile(stream, pre_buffer=False, **_FOOTER_LIMITS, **options)
+        except (pa.ArrowInvalid, OSError) as error:
+            hint = (
+                "" if getattr(error, "errno", 0) else " If it is of another format, name that with format= (--format)."
+            )
+            raise InputError(f"Cannot read {file.path!r} as Parquet: {' '.join(str(error).split())}{hint}") from None
 
 
 @dataclass(frozen=True)
 class Footer:
     schema: pa.Schema
-    fingerprint: tuple[int, ...]
+    group_rows: tuple[int, ...]
     packed: bytes | None
 
     @property
-    def group_rows(self) -> tuple[int, ...]:
-        return self.fingerprint[1:]
-
-    @property
     def n_chunks(self) -> int:
-        return self.fingerprint[0] * len(self.group_rows)
+        return len(self.schema) * len(self.group_rows)
 
     @property
     def index_columns(self) -> list[str]:
@@ -67,14 +55,15 @@ class Footer:
 def read_footers(files: Files) -> list[Footer]:
     distinct: dict[bytes | None, bytes | None] = {}  # each part repeats the names of packed features
 
-    def read(path: str) -> Footer:
-        with open_parquet(files.filesystem, path) as file:
+    def read(stamped: File) -> Footer:
+        with open_parquet(stamped) as file:
             schema, packed = _schema_of(file), (file.metadata.metadata or {}).get(FOOTER_KEY)
             schema = schema.remove_metadata() if packed else schema
-            return Footer(schema, fingerprint(file.metadata), distinct.setdefault(packed, packed))
+            group_rows = tuple(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
+            return Footer(schema, group_rows, distinct.setdefault(packed, packed))
 
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(read, files.paths))
+        return list(pool.map(read, files.stamped))
 
 
 def packed_columns(paths: list[str], footers: list[Footer]) -> dict[str, Packed]:

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from dask.task_spec import Task
-from fsspec import AbstractFileSystem
-from fsspec.utils import infer_compression, read_block
+from dask.utils import format_bytes
+from fsspec.utils import infer_compression
 from indexed_gzip import IndexedGzipFile
 
 from dfs import progress
 from dfs.errors import InputError, listing
-from dfs.graph import Graph, call
-from dfs.io.files import Files, not_found
+from dfs.graph import Graph, call, worker_memories
+from dfs.io.files import File, Files
 from dfs.io.schema import Schema
 from dfs.io.source import Pieces, block_cells
 from dfs.ragged import offsets_of
@@ -28,7 +28,9 @@ from dfs.ragged import offsets_of
 T = TypeVar("T")
 
 _FIRST_HEAD_BYTES = 2**18
-_MOST_HEAD_BYTES = 2**28
+MOST_RECORD_BYTES = 2**28
+_LOOK_BYTES = 2**16
+_MEMORY_PER_BYTE = 10  # of text that is parsed at once
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,14 @@ class Head:
 
 
 @dataclass(frozen=True)
-class TextFile:
-    filesystem: AbstractFileSystem
-    path: str
+class TextFile(File):
     encoding: str
-    stored_size: int = -1
     index: bytes | None = None
     """The places from which a gzip file can be decompressed."""
+
+    @classmethod
+    def of(cls, file: File, encoding: str) -> Self:
+        return cls(file.filesystem, file.path, file.stamp, encoding)
 
     @property
     def divisible(self) -> bool:
@@ -59,23 +62,34 @@ class TextFile:
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
-        try:
-            if self.stored_size not in (-1, self.filesystem.size(self.path)):
-                raise self.changed()
-            with self.filesystem.open(self.path, "rb", compression=None if self.index else "infer") as stream:
-                if not self.index:
-                    yield stream
-                    return
-                with IndexedGzipFile(fileobj=stream) as unzipped:
-                    unzipped.import_index(fileobj=io.BytesIO(self.index))
-                    yield unzipped
-        except FileNotFoundError as error:
-            raise not_found(self.path) from error
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            raise InputError(f"Cannot read {self.path!r}: {error}") from error
+        with self.unchanged():
+            try:
+                with self.filesystem.open(self.path, "rb", compression=None if self.index else "infer") as stream:
+                    if not self.index:
+                        yield stream
+                        return
+                    with IndexedGzipFile(fileobj=stream) as unzipped:
+                        unzipped.import_index(fileobj=io.BytesIO(self.index))
+                        yield unzipped
+            except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+                raise InputError(f"Cannot read {self.path!r}: {error}") from None
 
-    def changed(self) -> InputError:
-        return InputError(f"{self.path!r} has changed since it was opened. Read it again.")
+    def lines(self, stream: IO[bytes], start: int, stop: int) -> bytes:
+        """From the top, or the end of the line with the byte `start`, to the end of the one with `stop`."""
+        start, stop = start and self._line_end(stream, start), self._line_end(stream, stop)
+        stream.seek(start)
+        return stream.read(stop - start)
+
+    def _line_end(self, stream: IO[bytes], offset: int) -> int:
+        stream.seek(offset)
+        for passed in range(0, MOST_RECORD_BYTES + 1, _LOOK_BYTES):
+            chunk = stream.read(_LOOK_BYTES)
+            if (end := chunk.find(b"\n") + 1) or len(chunk) < _LOOK_BYTES:
+                return offset + passed + (end or len(chunk))
+        raise InputError(
+            f"{self.path!r} has a line of more than {format_bytes(MOST_RECORD_BYTES)}, near byte {offset:,}. "
+            "Check that it is text, and that its lines end in line feeds."
+        )
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path!r}, line {line}: {message}")
@@ -133,7 +147,8 @@ def find_spans(files: Files, encoding: str, read_head: ReadHead) -> tuple[list[l
         raise InputError(f"There is no encoding {encoding!r}. Common ones are utf-8, cp1252 and utf-16.") from None
     progress.begin("Scanning")
     encoding = encoding.lower().removesuffix("-sig")
-    tasks = (call(_open, TextFile(files.filesystem, path, encoding), read_head, block_cells()) for path in files.paths)
+    sizes = block_cells(), min(worker_memories()) // _MEMORY_PER_BYTE
+    tasks = (call(_open, TextFile.of(file, encoding), read_head, *sizes) for file in files.stamped)
     opened = Graph().run("head", tasks)
     stretches = [
         call(_measure, file, head, start, stop)
@@ -165,7 +180,7 @@ class Parsed(Pieces):
     def __init__(
         self, files: Files, spans: list[Span], n_rows: list[int], schema: Schema, parse: Callable[[Span, bytes], Any]
     ) -> None:
-        self.schema, self.locations = schema, files.locations
+        self.schema, self.origins = schema, (files,)
         self._spans, self._bounds, self._parse = spans, offsets_of(n_rows), parse
 
     @property
@@ -197,7 +212,7 @@ def _headless(text: bytes, head: Head) -> bytes:
     return b"\n" * head.n_lines + b"".join(text.split(b"\n", head.n_lines)[head.n_lines :])
 
 
-def _open(file: TextFile, read_head: ReadHead, step: int) -> tuple[TextFile, Head, Any, list[int]]:
+def _open(file: TextFile, read_head: ReadHead, step: int, most_whole: int) -> tuple[TextFile, Head, Any, list[int]]:
     """Also gives the offsets near which to cut the file. The first stretch holds the whole head."""
     with file.opened() as stream:
         if infer_compression(file.path) == "zip":
@@ -205,14 +220,18 @@ def _open(file: TextFile, read_head: ReadHead, step: int) -> tuple[TextFile, Hea
                 if len(members := zipfile.ZipFile(archive).namelist()) > 1:
                     raise InputError(f"{file.path!r} holds several files: {listing(members)}. Unpack it.")
         size = stream.seek(0, io.SEEK_END)  # which also checks a compressed file to its end
+        if not file.divisible and size > most_whole:
+            raise InputError(
+                f"{file.path!r} holds {format_bytes(size)} of text that one task must read whole, and these workers "
+                f"can take {format_bytes(most_whole)}. Store it as UTF-8, plain or in gzip, or split it into files."
+            )
         found, n_bytes = None, min(step, _FIRST_HEAD_BYTES)
         while found is None:
             stream.seek(0)
-            raw = read_block(stream, 0, n_bytes, b"\n") if file.divisible else stream.read()
-            found = read_head(file, file.decoded(raw, 1), len(raw) == size or n_bytes > _MOST_HEAD_BYTES)
+            raw = file.lines(stream, 0, min(n_bytes, size)) if file.divisible else stream.read()
+            found = read_head(file, file.decoded(raw, 1), len(raw) == size or n_bytes > MOST_RECORD_BYTES)
             n_bytes *= 4
     edges = [0, *range(max(len(raw) - 1, step), size - 1, step), size]
-    file = replace(file, stored_size=file.filesystem.size(file.path))
     if len(edges) > 2 and infer_compression(file.path):
         with (
             file.filesystem.open(file.path, "rb") as stream,
@@ -236,7 +255,7 @@ class _Stretch(NamedTuple):
 
 def _measure(file: TextFile, head: Head, start: int, stop: int) -> _Stretch:
     with file.opened() as stream:
-        raw = read_block(stream, start, stop - start, b"\n")
+        raw = file.lines(stream, start, stop)
     # Bytes that are not text are reported by the scan, which knows their line.
     lines = raw.splitlines(keepends=True)
     text = b"\n".join(raw.splitlines()) + b"\n" if raw else b""
@@ -247,10 +266,13 @@ def _measure(file: TextFile, head: Head, start: int, stop: int) -> _Stretch:
 
 
 def _spans(file: TextFile, head: Head, stretches: list[_Stretch]) -> list[Span]:
-    starts, offset, line, inside = {0: 1}, 0, 1, False
+    starts, offset, line, inside, n_quoted = {0: 1}, 0, 1, False, 0
     for stretch in stretches:
         if carried := stretch.carried if inside else (0, 0):
             starts[offset + carried[0]] = line + carried[1]
+        if (n_quoted := 0 if carried else n_quoted + stretch.n_bytes) > MOST_RECORD_BYTES:
+            message = f"a quote from here on is not closed within {format_bytes(MOST_RECORD_BYTES)}."
+            raise file.error(starts[max(starts)], f"{message} If quotes mean nothing in it, set quote='' (--quote).")
         offset, line, inside = offset + stretch.n_bytes, line + stretch.n_lines, stretch.ends_inside[inside]
     edges = sorted({*starts, offset})
     return [Span(file, head, start, stop, starts[start]) for start, stop in pairwise(edges)]

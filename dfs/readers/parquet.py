@@ -10,20 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from dask.task_spec import Task
-from fsspec import AbstractFileSystem
 
 from dfs.dataset import Dataset
-from dfs.errors import InputError
 from dfs.graph import Graph, call
 from dfs.io.blocks import stack
 from dfs.io.columns import Columns
 from dfs.io.derived import Derived
-from dfs.io.files import Files, Path, find_files, partitions
+from dfs.io.files import File, Files, Path, find_files, partitions
 from dfs.io.filters import Filter, Filters, parse_filters
 from dfs.io.schema import Role
 from dfs.io.source import Source
 from dfs.ragged import offsets_of
-from dfs.readers.footers import fingerprint, open_parquet, packed_columns, read_footers, unify
+from dfs.readers.footers import open_parquet, packed_columns, read_footers, unify
 from dfs.readers.uses import Names, Uses
 
 _BATCH_ROWS = 2**16
@@ -90,18 +88,12 @@ def read_parquet(
 
 
 @dataclass(frozen=True)
-class _File:
+class _File(File):
     """All that a task knows of a file. The footer stays behind: with many columns it outweighs the data."""
 
-    filesystem: AbstractFileSystem
-    path: str
-    fingerprint: tuple[int, ...]
     partition: dict[str, pa.Scalar]
     absent_text: set[str]
     """The data set's columns of text that this file does not store."""
-
-    def __repr__(self) -> str:
-        return self.path
 
 
 class ParquetSource(Source):
@@ -117,7 +109,7 @@ class ParquetSource(Source):
         self.schema = self._unified.schema
         # Levels are read as dictionaries. Documents seldom repeat.
         self._has_levels = (self.schema.roles == Role.TEXT) & ~np.isin(self.schema.names, documents)
-        self.locations = files.locations
+        self.origins = (files,)
         self.slow_to_open = max(footer.n_chunks for footer in footers) > _MOST_CHUNKS_IN_QUICK_FOOTER
         self._filter = parse_filters(filters, self.schema)
         self._unified.check(self._filter.schema.names if self._filter else [])
@@ -129,7 +121,7 @@ class ParquetSource(Source):
         for i in wanted:
             partition = {key: values[i] for key, values in keys.items()}
             absent = text.difference(footers[i].schema.names) if text else text
-            file = _File(files.filesystem, files.paths[i], footers[i].fingerprint, partition, absent)
+            file = _File(files.filesystem, files.paths[i], files.stamped[i].stamp, partition, absent)
             self._groups += [(file, group, n_rows) for group, n_rows in enumerate(footers[i].group_rows) if n_rows]
 
     def dataset(self, uses: Uses) -> Dataset:
@@ -186,9 +178,7 @@ def _batched(groups: list[int], rows: slice | None) -> list[list[int]]:
 def _read_file(file: _File, groups: list[int], rows: slice | None, names: list[str], text: list[str]) -> pa.Table:
     text = [name for name in text if name not in file.absent_text]
     # Part of a group is streamed through a small buffer, so that a group of any size fits in memory.
-    with open_parquet(file.filesystem, file.path, read_dictionary=text, buffer_size=2**16 if rows else 0) as opened:
-        if fingerprint(opened.metadata) != file.fingerprint:
-            raise InputError(f"{file.path!r} has changed since it was opened. Call read_parquet again.")
+    with open_parquet(file, read_dictionary=text, buffer_size=2**16 if rows else 0) as opened:
         if rows is None:
             table = opened.read_row_groups(groups, names, use_threads=False)
         else:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -66,17 +67,21 @@ def read_plink(
     check_number("min_maf", min_maf, 0, 0.5)
     check_number("min_call_rate", min_call_rate, 0, 1)
     files = _file_sets(path, storage_options)
-    beds, bims, fams = (files.paths[n::3] for n in range(3))
-    people, *others = (read_samples(TextFile(files.filesystem, fam, "utf-8")) for fam in fams)
+    beds, bims, fams = (files.stamped[n::3] for n in range(3))
+    people, *others = (read_samples(TextFile.of(fam, "utf-8")) for fam in fams)
     for fam, other in zip(fams[1:], others, strict=True):
         if not other.equals(people):
-            raise InputError(f"{fam!r} and {fams[0]!r} differ. Each set must have the same samples in the same order.")
-    names, sizes = variant_names([TextFile(files.filesystem, bim, "utf-8") for bim in bims])
-    sets = [BedFile(files.filesystem, bed, len(people), size) for bed, size in zip(beds, sizes, strict=True)]
+            raise InputError(
+                f"{fam.path!r} and {fams[0].path!r} differ. Each set must have the same samples, in order."
+            )
+    names, sizes = variant_names([TextFile.of(bim, "utf-8") for bim in bims])
+    sets = [
+        BedFile(bed.filesystem, bed.path, bed.stamp, len(people), size) for bed, size in zip(beds, sizes, strict=True)
+    ]
     for bed in sets:
-        bed.check()
+        bed.check_format()
 
-    locations = files.locations
+    origins: tuple[Files, ...] = (files,)
     if phenotypes is None:
         uses.label_by_default("phenotype")
     else:
@@ -85,12 +90,12 @@ def read_plink(
         if table.shape[1] == 1:
             uses.label_by_default(table.columns[0])
         _warn_of_zeros(table, uses)
-        locations += () if isinstance(phenotypes, pd.DataFrame) else find_files(phenotypes, storage_options).locations
+        origins += () if isinstance(phenotypes, pd.DataFrame) else (find_files(phenotypes, storage_options),)
     rows = np.arange(len(people)) if samples is None else np.flatnonzero(chosen(people, samples))
     if row_filter := parse_filters(filters, features_of(people).schema):
         rows = np.intersect1d(rows, row_filter.passing(pa.Table.from_pandas(people[row_filter.schema.names])))
 
-    genotypes = Columns.of(BedSource(sets, names, rows, locations))
+    genotypes = Columns.of(BedSource(sets, names, rows, origins))
     stored = Columns.beside([features_of(people.iloc[rows]), genotypes])
     check_unique(stored.names, "With its samples' columns and its variants, the set")
     uses.keep = ["FID", "IID", *uses.keep]
@@ -118,7 +123,7 @@ def _file_sets(path: Path | Sequence[Path], storage_options: Mapping[str, Any] |
     paths = [prefix + suffix for prefix in prefixes for suffix in SUFFIXES]
     for absent in (file for file in paths if not found.filesystem.isfile(file)):
         raise FileNotFoundError(f"There is no file {absent!r}. A PLINK set is a .bed, a .bim and a .fam of one name.")
-    return found._replace(paths=paths)
+    return replace(found, paths=paths)
 
 
 def _warn_of_zeros(table: pd.DataFrame, uses: Uses) -> None:

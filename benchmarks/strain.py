@@ -1,0 +1,166 @@
+"""dfs on workers that are too small, at its limits, and interrupted: what is too heavy for the tests.
+
+python benchmarks/strain.py [PART ...]
+
+Each part fails if an answer is wrong or a worker restarts.
+"""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+from distributed import Client
+
+import dfs
+
+from memory import watched
+
+LIMIT = 10**9
+CAUSES = ["x0", "x1", "x2"]
+
+
+def write(path: Path, X: np.ndarray, **options: object) -> None:
+    """From (columns, rows) values around 0, of which the first three cause the class."""
+    names = [*(f"x{column}" for column in range(len(X))), "class"]
+    pq.write_table(pa.table([*X, X[:3].sum(axis=0) > 0], names), path, use_dictionary=False, **options)
+
+
+def whole_numbers(seed: int, n_columns: int, n_rows: int) -> np.ndarray:
+    """With 301 values, each takes a code of two bytes."""
+    return np.random.default_rng(seed).integers(-150, 151, (n_columns, n_rows), np.int16)
+
+
+@contextmanager
+def small_workers(title: str) -> Iterator[Client]:
+    with Client(n_workers=2, threads_per_worker=1, memory_limit=LIMIT, dashboard_address="127.0.0.1:0") as client:
+        print(f"{title}, on two workers of {LIMIT / 1e9:g} GB", flush=True)
+        workers = client.run(os.getpid)
+        yield client
+        assert client.run(os.getpid) == workers, "a worker restarted"
+        peaks = client.run(lambda: Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]).values()
+        print(f"  no restart; the highest peak of a worker is {max(map(int, peaks)) * 1024 / 1e9:.2f} GB", flush=True)
+
+
+def finds_the_causes(name: str, selector: object, data: dfs.Dataset) -> None:
+    start = time.perf_counter()
+    assert selector.fit(data).get_feature_names_out().tolist() == CAUSES
+    print(f"  {name}: {time.perf_counter() - start:.0f} s", flush=True)
+
+
+def beyond_memory(n_files: int, n_columns: int, n_rows: int, folder: Path) -> None:
+    for number in range(n_files):
+        write(folder / f"{number}.parquet", whole_numbers(number, n_columns, n_rows))
+    data = dfs.read_parquet(folder, target="class")
+    n_bytes = 2 * data.n_rows * data.n_features
+    assert n_bytes >= 2 * 2 * LIMIT
+    with small_workers(f"{data.n_rows:,} by {data.n_features:,}, whose codes take {n_bytes / 1e9:.1f} GB"):
+        finds_the_causes("CFS", dfs.CFS(), data)
+        finds_the_causes("ranking", dfs.Ranker(k=3), data)
+        start, result = time.perf_counter(), dfs.evaluate(data, dfs.CFS(), dfs.NaiveBayes(), cv=2)
+        assert result.frequencies.index.tolist() == CAUSES
+        assert result.summary()["mean"].min() > 0.75
+        print(f"  two folds: {time.perf_counter() - start:.0f} s")
+
+
+def one_row_group(folder: Path) -> None:
+    write(folder / "p.parquet", np.random.default_rng(0).standard_normal((50, 5_000_000)), row_group_size=5_000_000)
+    assert pq.read_metadata(folder / "p.parquet").num_row_groups == 1
+    with small_workers("One row group of 2 GB"):
+        finds_the_causes("CFS", dfs.CFS(), dfs.read_parquet(folder, target="class"))
+
+
+def wide_footer(folder: Path) -> None:
+    write(folder / "p.parquet", whole_numbers(0, 200_000, 10))
+    start = time.perf_counter()
+    assert len(dfs.score(dfs.read_parquet(folder, target="class"))) == 200_000
+    print(f"10 rows by 200,000 columns: opened and scored on threads in {time.perf_counter() - start:.0f} s")
+
+
+def many_fits(folder: Path) -> None:
+    write(folder / "p.parquet", whole_numbers(0, 40, 200_000), row_group_size=50_000)
+    data, sizes = dfs.read_parquet(folder, target="class"), []
+    with small_workers("50 fits") as client:
+        for _ in range(50):
+            dfs.CFS().fit(data)
+            sizes.append([resident(), sum(client.run(resident).values())])
+        assert not any(client.has_what().values())
+    early, late = np.mean(sizes[10:20], axis=0), np.mean(sizes[40:], axis=0)
+    print(f"  MB of the driver with the scheduler, and of the workers: {early.round()} at first, then {late.round()}")
+
+
+def resident() -> float:
+    return psutil.Process().memory_info().rss / 1e6
+
+
+def driver_memory(folder: Path) -> None:
+    """The driver is a process of its own here, apart from the scheduler."""
+    for number in range(40):
+        write(folder / f"{number}.parquet", whole_numbers(number, 5, 1_000_000))
+    with small_workers("The driver's peak") as client:
+        for pattern in ("[0-3].parquet", "*.parquet"):
+            words = ["select", f"{folder}/{pattern}", "--target", "class", "--scheduler", client.scheduler.address]
+            run = watched([sys.executable, "-m", "dfs", *words, "--json"])
+            print(f"  {json.loads(run.output)['n_rows']:,} rows: {1000 * run.gigabytes:.0f} MB")
+
+
+def empty_cache(folder: Path) -> None:
+    write(folder / "p.parquet", whole_numbers(0, 60, 200_000), row_group_size=20_000)
+    words = ["select", f"{folder}/p.parquet", "--target", "class", "--workers", "6", "--json"]
+    run = watched(["env", f"NUMBA_CACHE_DIR={folder}/cache", sys.executable, "-m", "dfs", *words])
+    assert json.loads(run.output)["selected"] == CAUSES
+    print(f"Six workers on an empty kernel cache: {run.seconds:.0f} s")
+
+
+def interruption(folder: Path) -> None:
+    for number in range(20):
+        write(folder / f"{number}.parquet", whole_numbers(number, 50, 500_000))
+    command = [sys.executable, "-m", "dfs", "evaluate", str(folder), "--target", "class", "--workers", "2"]
+    waits = []
+    for delay in (2, 6, 12, 20):
+        process = psutil.Popen(command, start_new_session=True)
+        time.sleep(delay)
+        family, start = process.children(recursive=True), time.perf_counter()
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130
+        waits.append(time.perf_counter() - start)
+        assert all(own.status() == "zombie" for own in psutil.wait_procs(family, 2)[1])
+    print(f"Ctrl-C at four moments: every process is gone after at most {max(waits):.1f} s")
+
+
+def at_the_limits(folder: Path) -> None:
+    rng, levels = np.random.default_rng(0), dfs.Discretizer(nominal=True)
+    X, floats = rng.integers(0, 4096, (100_000, 30)), rng.standard_normal((100_000, 30))
+    y, classes = rng.integers(0, 2, len(X)), np.argsort(np.argsort(floats[:, 0])) * 4096 // len(X)
+    cases = {
+        "all pairs of 30 columns of 4,096 levels": lambda: dfs.pairwise(X, y, discretizer=levels).compute(),
+        "those columns against 4,096 classes": lambda: dfs.score(X, classes, discretizer=levels),
+        "CFS of 30 floats and 4,096 classes": lambda: dfs.CFS().fit(floats, classes),
+    }
+    with small_workers("100,000 rows at the limits"):
+        for name, case in cases.items():
+            start, _ = time.perf_counter(), case()
+            print(f"  {name}: {time.perf_counter() - start:.0f} s", flush=True)
+
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    "tall": partial(beyond_memory, 20, 100, 1_000_000),
+    "wide": partial(beyond_memory, 4, 50_000, 10_000),
+    **{part.__name__: part for part in (one_row_group, wide_footer, many_fits, driver_memory)},
+    **{part.__name__: part for part in (empty_cache, interruption, at_the_limits)},
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[name](Path(scratch))

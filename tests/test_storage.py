@@ -1,0 +1,237 @@
+"""Files on S3 and on disk: output is whole or absent, a changed file is never misread, and secrets stay secret."""
+
+import json
+import logging
+import os
+import re
+import shlex
+import uuid
+from pathlib import Path
+
+import dask
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import s3fs
+from bed_reader import to_bed
+from distributed import Client
+
+import dfs
+from dfs.cli import main
+from dfs.errors import InputError
+from dfs.io import output
+
+from hosts import SECRET, Processes
+
+SMALL_BLOCKS = {"dfs.block-cells": 600}
+
+
+@pytest.fixture(scope="module")
+def options(tmp_path_factory):
+    with Processes(tmp_path_factory.mktemp("s3")) as servers:
+        yield servers.s3()
+
+
+@pytest.fixture
+def store(options):
+    """Another client, as another user would have: dfs shares no cache with it."""
+    return s3fs.S3FileSystem(**options, skip_instance_cache=True, use_listings_cache=False)
+
+
+@pytest.fixture
+def bucket(store):
+    store.mkdir(name := f"b{uuid.uuid4().hex}")
+    return name
+
+
+@pytest.fixture
+def data(patients, tmp_path):
+    patients.to_parquet(tmp_path / "p.parquet", row_group_size=200)
+    return dfs.read_parquet(tmp_path / "p.parquet", target="outcome")
+
+
+def test_the_guides_command_runs_from_s3_to_s3(options, store, bucket, patients, tmp_path, monkeypatch, capsys, caplog):
+    def run(status):
+        with pytest.raises(SystemExit) as left:
+            main([*shlex.split(command)[1:], "--json", "--report", str(tmp_path / "r.html")])
+        assert left.value.code == status
+        return capsys.readouterr()
+
+    frame, guide = patients.rename(columns={"outcome": "class"}), Path(__file__).parents[1] / "docs/cluster.md"
+    for part in range(3):
+        store.pipe(f"{bucket}/cohort/{part}.parquet", frame[200 * part :][:200].to_parquet())
+    monkeypatch.setenv("DFS_STORAGE_OPTIONS", json.dumps(options))
+    caplog.set_level(logging.DEBUG, "dfs")
+    with Processes(tmp_path) as servers, dask.config.set(SMALL_BLOCKS):
+        address = servers.scheduler()
+        for name in ("first", "second"):
+            servers.worker(name, address)
+        (command,) = re.findall(r"^dfs select s3://.*", guide.read_text(), re.MULTILINE)
+        command = re.sub(r"--scheduler \S+", f"--scheduler {address}", command.replace("s3://lake", f"s3://{bucket}"))
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2)
+            printed = run(0)
+            assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+            written = dfs.read_parquet(f"s3://{bucket}/reduced", storage_options=options)
+            pd.testing.assert_frame_equal(written.to_pandas(), frame[["dose", "ward", "class"]])
+
+            store.rm(store.find(f"{bucket}/reduced"))  # a task that fails is logged with its arguments
+            with dask.config.set(scheduler=client), pytest.raises(FileNotFoundError) as failed:
+                written.to_pandas()
+            history = client.run_on_scheduler(lambda dask_scheduler: repr(list(dask_scheduler.transition_log)))
+        assert "Compute Failed" in servers.logs()
+        shown = [*printed, caplog.text, servers.logs(), history, repr(written), str(failed.getrepr(funcargs=False))]
+    assert json.loads(printed.out)["selected"] == ["dose", "ward"]
+    assert SECRET not in "".join([*shown, (tmp_path / "r.html").read_text(), repr(written.to_dask()[0].dask)])
+
+
+def test_secrets_stay_out_of_errors(options, bucket):
+    endpoint = options["endpoint_url"]
+    mistakes = [
+        (f"s3://dummy:{SECRET}@{bucket}/p.parquet", options, "holds credentials"),
+        (f"s3://{bucket}/p.parquet", options | {"key": f"{SECRET}\n"}, "Check storage_options"),
+        (f"s3://{bucket}/p.parquet", options | {"secert": SECRET}, "secert"),
+        (f"s3://{bucket}/p.parquet", options, f"no file or folder 's3://{bucket}/p.parquet'"),
+        (f"{endpoint}/{bucket}/p.parquet?Signature={SECRET}", None, "p.parquet"),
+        (endpoint.replace("//", f"//dummy:{SECRET}@") + f"/{bucket}/p.parquet", None, "p.parquet"),
+    ]
+    for path, own, message in mistakes:
+        with pytest.raises((InputError, OSError), match=message) as caught:
+            dfs.read_parquet(path, storage_options=own)
+        assert SECRET not in str(caught.value)
+        assert caught.value.__cause__ is None
+
+
+def test_an_object_that_changed_is_never_answered_from_a_cache(options, store, bucket):
+    def read():
+        return dfs.read_parquet(f"s3://{bucket}/d", storage_options=options)
+
+    store.pipe(f"{bucket}/d/1.parquet", pd.DataFrame({"a": [1, 2]}).to_parquet())
+    earlier = read()
+    assert earlier.to_pandas()["a"].tolist() == [1, 2]
+    store.pipe(f"{bucket}/d/1.parquet", pd.DataFrame({"a": [2, 1]}).to_parquet())
+    store.pipe(f"{bucket}/d/2.parquet", pd.DataFrame({"a": [3]}).to_parquet())
+    with pytest.raises(ValueError, match=r"1\.parquet' has changed since it was opened"):
+        earlier.to_pandas()
+    assert read().to_pandas()["a"].tolist() == [2, 1, 3]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv", "bed"])
+def test_a_file_of_the_same_size_and_shape_is_seen_to_have_changed(suffix, tmp_path):
+    def write(calls):
+        frame, y = pd.DataFrame({"a": calls, "phenotype": [1, 1, 2, 2] * 10}), ["1", "1", "2", "2"] * 10
+        writers = {"parquet": frame.to_parquet, "csv": lambda path: frame.to_csv(path, index=False)}
+        writers.get(suffix, lambda path: to_bed(path, frame[["a"]].to_numpy(float, copy=True), {"pheno": y}))(path)
+
+    path = tmp_path / f"t.{suffix}"
+    write([0, 0, 1, 1] * 10)
+    data = dfs.read(path, target="phenotype")
+    encoded = dfs.Discretizer().fit_transform(data)
+    write([0, 1, 0, 1] * 10)
+    for stale in (data, encoded):
+        with pytest.raises(ValueError, match="has changed since it was opened"):
+            dfs.score(stale)
+    assert dfs.score(dfs.read(path, target="phenotype"))["su"].tolist() == [0]
+
+
+@pytest.mark.parametrize("folder", ["", "/a [b]/out"])
+def test_an_output_on_s3_replaces_the_earlier_one_whole(folder, options, store, bucket, data):
+    url = f"s3://{bucket}{folder}"
+    store.pipe(f"{bucket}{folder}/deep/*", b"earlier")
+    with pytest.raises(FileExistsError):
+        data.to_parquet(url, storage_options=options)
+    for cells in (600, 10_000):
+        with dask.config.set({"dfs.block-cells": cells}):
+            data.to_parquet(url, overwrite=True, storage_options=options)
+        assert dfs.read_parquet(url, storage_options=options).to_pandas().equals(data.to_pandas())
+    assert len(store.find(bucket)) == 1
+
+
+def test_a_misspelled_bucket_is_not_made(options, store, data):
+    with pytest.raises(FileNotFoundError, match="s3://no-such-bucket"):
+        data.to_parquet("s3://no-such-bucket/out", storage_options=options)
+    assert not store.exists("no-such-bucket")
+
+
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+def test_a_write_that_stops_while_moving_in_leaves_the_earlier_one(error, options, store, bucket, data, monkeypatch):
+    url, move, midway = f"s3://{bucket}/out", output.Destination._move, []
+    data.to_parquet(url, storage_options=options)
+    before = store.cat(store.find(bucket))
+
+    def fail(self, old, new):
+        move(self, old, new)
+        if old.endswith("1.parquet"):  # what would be left if the process were killed now
+            with pytest.raises(ValueError, match="has not finished"):
+                dfs.read_parquet(url, storage_options=options)
+            with pytest.raises(pa.ArrowInvalid):
+                pq.read_table(f"{bucket}/out", filesystem=store)
+            midway.append(new)
+            raise error
+
+    monkeypatch.setattr(output.Destination, "_move", fail)
+    with dask.config.set(SMALL_BLOCKS), pytest.raises(error):
+        data.to_parquet(url, overwrite=True, storage_options=options)
+    assert midway
+    assert store.cat(store.find(bucket)) == before
+
+
+def test_a_task_that_outlives_its_write_takes_its_part_back(options, store, bucket, monkeypatch):
+    store.pipe(permit := f"{bucket}/_dfs-1/_writing", b"")
+    monkeypatch.setattr(output.pq.ParquetWriter, "write_table", lambda *_: store.rm(permit))
+    output._write_part(pa.table({"a": [1]}), {}, s3fs.S3FileSystem(**options), f"{bucket}/_dfs-1/part-0.parquet")
+    assert store.find(bucket) == []
+
+
+def test_ctrl_c_between_the_two_renames_puts_the_earlier_folder_back(data, tmp_path, monkeypatch):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/earlier").write_text("kept")
+    before, rename = sorted(tmp_path.rglob("*")), os.rename
+
+    def interrupted(old, new):
+        rename(old, new)
+        if new.endswith(".old"):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        data.to_parquet(tmp_path / "out", overwrite=True)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_mounted_volume_is_filled_and_not_renamed(data, tmp_path, monkeypatch):
+    (tmp_path / "volume/deep").mkdir(parents=True)
+    monkeypatch.setattr(os.path, "ismount", lambda path: path.endswith("volume"))
+    inode = (tmp_path / "volume").stat().st_ino
+    data.to_parquet(tmp_path / "volume", overwrite=True)
+    assert (tmp_path / "volume").stat().st_ino == inode
+    assert [path.suffix for path in (tmp_path / "volume").iterdir()] == [".parquet"]
+
+
+def test_workers_that_do_not_share_the_output_say_so(cluster, data):
+    with dask.config.set(scheduler=cluster), pytest.raises(FileNotFoundError, match="workers do not share"):
+        data.to_parquet("memory://unshared")
+
+
+def test_an_output_that_cannot_be_written_stops_the_command_before_the_fit(data, tmp_path, computes, capsys):
+    with pytest.raises(SystemExit):
+        main(["select", f"{tmp_path}/p.parquet", "--target", "outcome", "--output", f"{tmp_path}/p.parquet/out"])
+    assert "Cannot write to" in capsys.readouterr().err
+    assert not computes
+
+
+def test_a_report_that_fails_leaves_the_earlier_one(tmp_path):
+    output.write_text(tmp_path / "r.html", "earlier")
+    with pytest.raises(UnicodeError):
+        output.write_text(tmp_path / "r.html", "half \ud800")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_names_in_a_csv_file_are_not_formulas(tmp_path):
+    names = ["=1+1", '@a,"b"', "-x", "plain"]
+    pd.DataFrame(np.eye(5, dtype=int), columns=[*names, "y"]).to_parquet(tmp_path / "p.parquet")
+    with pytest.raises(SystemExit):
+        main(["rank", f"{tmp_path}/p.parquet", "--target", "y", "--names", f"{tmp_path}/names.csv"])
+    assert pd.read_csv(tmp_path / "names.csv", header=None)[0].tolist() == ["'=1+1", '\'@a,"b"', "'-x", "plain"]
