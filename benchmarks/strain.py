@@ -11,6 +11,7 @@ import signal
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -161,6 +162,7 @@ PARTS: dict[str, Callable[[Path], None]] = {
 }
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Sending large graph")
     for name in sys.argv[1:] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
             PARTS[name](Path(scratch))

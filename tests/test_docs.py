@@ -2,31 +2,56 @@
 
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from bed_reader import to_bed
 
 import dfs
+from dfs.cli import main
 
 ROOT = Path(__file__).parents[1]
 
 
+def run_commands(snippet, capsys):
+    """`make` and `pip` are how the tests themselves are set up. The command on S3 runs in test_storage.py."""
+    for line in snippet.splitlines():
+        if line.startswith(("make ", "pip ", "dfs select s3://")):
+            continue
+        command, _, file = line.partition(" > ")
+        program, *words = shlex.split(command, comments=True)
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as left:
+            main(words)
+        assert (program, left.value.code) == ("dfs", 0), capsys.readouterr().err
+        if file:
+            Path(file).write_text(capsys.readouterr().out)
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
-def test_snippets_run_and_links_lead_somewhere(page, patients, tmp_path, monkeypatch):
+def test_snippets_run_and_links_lead_somewhere(page, patients, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    Path("cohort").mkdir()
-    patients.rename(columns={"outcome": "class"}).to_parquet("cohort/part.parquet")
+    cohort = patients.rename(columns={"outcome": "class"})
+    cohort.to_csv("table.csv", index=False)
+    for folder in ("cohort", "new-cohort"):
+        Path(folder).mkdir()
+        cohort.assign(id=np.arange(600) % 200).to_parquet(f"{folder}/part.parquet")
     posts = patients.assign(body="In the " + patients["ward"] + " wing", topic=patients["outcome"])[["body", "topic"]]
     for name in ("posts.parquet", "new-posts.parquet"):
         posts.to_parquet(name)
-    to_bed("cohort.bed", (patients[["dose", "noise"]] > 0).to_numpy(float, copy=True))
+    calls, ill = (patients[["dose", "noise"]] > 0).to_numpy(float, copy=True), np.where(cohort["class"] == "ill", 2, 1)
+    for name in ("cohort.bed", "chr1.bed"):
+        to_bed(name, calls, {"pheno": ill.astype(str)})
     patients.assign(IID=[f"iid{n + 1}" for n in range(600)], height=patients["dose"]).to_csv("traits.tsv", sep="\t")
     text, names = page.read_text(encoding="utf-8"), {}
-    for snippet in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(snippet, names)
+    for language, snippet in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
+        assert language in ("python", "sh")
+        exec(snippet, names) if language == "python" else run_commands(snippet, capsys)
     for file, heading in re.findall(r"\]\(([\w/.-]+\.md)(?:#([\w-]+))?\)", text):
         linked = (page.parent / file).read_text(encoding="utf-8").lower()
         assert not heading or heading in [title.replace(" ", "-") for title in re.findall(r"^#+ (.*)", linked, re.M)]
