@@ -57,7 +57,8 @@ def _build_finder() -> Callable[[], Build]:
             return None
         files = sorted(file for folder in getattr(dfs, "__path__", ()) for file in pathlib.Path(folder).rglob("*.py"))
         lines = (line for file in files for line in file.read_bytes().splitlines())
-        return getattr(dfs, "__version__", "unknown"), hashlib.sha256(b"\n".join(lines)).hexdigest()[:8]
+        build = getattr(dfs, "__version__", "unknown"), hashlib.sha256(b"\n".join(lines)).hexdigest()[:8]
+        return vars(dfs).setdefault("_build", build)  # a process keeps the code that it loaded, whatever is installed
 
     return find_build
 

@@ -3,10 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any
+from operator import methodcaller
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 import dask.config
@@ -15,6 +16,8 @@ from dask.utils import key_split, parse_timedelta
 from dfs import progress
 from dfs.builds import Builds
 from dfs.errors import ClusterError, InputError
+
+T = TypeVar("T")
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 _PATIENCE_AT_FIRST = 20  # times the usual, for workers that wait in a queue, and for a scheduler that is only busy
@@ -37,6 +40,8 @@ def leaving_nothing() -> Iterator[None]:
         raise
     finally:
         _started.reset(token)
+        if (outer := _started.get()) is not None:
+            outer.update(futures)
 
 
 @contextmanager
@@ -44,12 +49,11 @@ def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator[Sequen
     """The futures of some work, for a body that waits for them. Where Dask would wait for ever, this raises."""
     from distributed import KilledWorker
 
-    with talking_to(client):
-        if client not in _builds or not _builds[client].agree:  # which may have been put right since
-            _builds[client] = Builds(client)
-        _builds[client].check()
-        if client not in _had_workers:
-            _count_workers(client)
+    if client not in _builds or not _builds[client].agree:  # which may have been put right since
+        _builds[client] = asked(client, Builds)
+    _builds[client].check()
+    if client not in _had_workers or client.status != "running":
+        _count_workers(client)
     watch = _Watch(client)
     try:
         watch.futures = submit()
@@ -76,13 +80,22 @@ def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator[Sequen
         watch.done.set()
 
 
-@contextmanager
-def talking_to(client: Any) -> Iterator[None]:
+def asked(client: Any, question: Callable[[Any], T]) -> T:
+    """`question(client)`, on a thread that is given up if the scheduler never answers."""
     lost = ClusterError("The connection to the scheduler is lost. Start a new client, and run this again.")
     if client.status != "running":
         raise lost
+    answer: Future[T] = Future()
+
+    def ask() -> None:
+        try:
+            answer.set_result(question(client))
+        except BaseException as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=ask, name="dfs-ask", daemon=True).start()
     try:
-        yield
+        return answer.result(_PATIENCE_AT_FIRST * _patience())
     except (OSError, TimeoutError, CancelledError) as error:
         raise lost from error
 
@@ -120,8 +133,7 @@ class _Watch(threading.Thread):
 
 
 def _count_workers(client: Any) -> int:
-    with talking_to(client):
-        n_workers = len(client.nthreads(callback_timeout=_PATIENCE_AT_FIRST * _patience()))
+    n_workers = len(asked(client, methodcaller("nthreads")))
     if n_workers:
         _had_workers.add(client)
     return n_workers

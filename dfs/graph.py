@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from contextvars import Context, ContextVar
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import dask
@@ -20,7 +20,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import List, Task, TaskRef
 
 from dfs import progress
-from dfs.cluster import talking_to, watched
+from dfs.cluster import asked, watched
 
 Node = Task | TaskRef
 """A value to be. A `Task` runs inside each task that takes it; a `TaskRef` is the result of a task of its own."""
@@ -119,35 +119,41 @@ def map_chunks(function: Callable[..., Any], array: da.Array, *args: Any) -> lis
 
 def persist(*arrays: da.Array) -> tuple[da.Array, ...]:
     """Hold arrays on the workers with their lineage, so that a lost chunk is computed again."""
+    if _client():
+        return hold(*arrays)
     listener = progress.listener.get()
+
+    def report(key: Any, result: Any, tasks: Any, state: dict[str, Any], worker: Any) -> None:
+        if listener:
+            done = len(state["finished"])
+            listener.advance(done, done + sum(len(state[stage]) for stage in ("ready", "waiting", "running")))
+
+    keys = [list(flatten(array.__dask_keys__())) for array in arrays]
+    with Callback(posttask=report) if listener else nullcontext():
+        chunks = _get({key: task for array in arrays for key, task in array.dask.items()}, keys)
+    return tuple(
+        da.Array(dict(zip(own_keys, own, strict=True)), array.name, array.chunks, meta=array._meta)
+        for array, own_keys, own in zip(arrays, keys, chunks, strict=True)
+    )
+
+
+def hold(*collections: Any, optimize: bool = False) -> tuple[Any, ...]:
+    """The same for any Dask collections."""
     if not (client := _client()):
-
-        def report(key: Any, result: Any, tasks: Any, state: dict[str, Any], worker: Any) -> None:
-            if listener:
-                done = len(state["finished"])
-                listener.advance(done, done + sum(len(state[stage]) for stage in ("ready", "waiting", "running")))
-
-        keys = [list(flatten(array.__dask_keys__())) for array in arrays]
-        with Callback(posttask=report) if listener else nullcontext():
-            chunks = _get({key: task for array in arrays for key, task in array.dask.items()}, keys)
-        return tuple(
-            da.Array(dict(zip(own_keys, own, strict=True)), array.name, array.chunks, meta=array._meta)
-            for array, own_keys, own in zip(arrays, keys, chunks, strict=True)
-        )
-
+        return dask.persist(*collections, optimize_graph=optimize)
     from distributed import as_completed, futures_of
 
-    held: list[da.Array] = []
+    held: list[Any] = []
 
     def submit() -> list[Any]:
-        held.extend(dask.persist(*arrays, optimize_graph=False))
+        held.extend(dask.persist(*collections, optimize_graph=optimize))
         return futures_of(held)
 
     with watched(client, submit) as futures:
-        for done, future in enumerate(as_completed(futures, loop=client.loop) if listener else (), 1):
-            if future.status != "finished":
-                future.result()
-            if listener:
+        if listener := progress.listener.get():
+            for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
+                if future.status != "finished":
+                    future.result()
                 listener.advance(done, len(futures))
     return tuple(held)
 
@@ -180,8 +186,7 @@ def _workers() -> list[tuple[int, int]]:
 
     workers: Iterable[dict[str, Any]] = ()
     if client := _client():
-        with talking_to(client):
-            workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        workers = asked(client, methodcaller("scheduler_info", n_workers=-1))["workers"].values()
     return [(own["memory_limit"] or MEMORY_LIMIT, own["nthreads"]) for own in workers] or [(MEMORY_LIMIT, CPU_COUNT)]
 
 

@@ -133,6 +133,12 @@ def test_shuffled_rows_that_come_back_in_another_order_are_refused(mortal):
             dask.compute(X, y)
 
 
+def test_rows_picked_by_a_list_are_no_shuffle_and_stay_lazy(computes):
+    X = da.ones((100, 2), chunks=10)[np.random.default_rng(0).permutation(100)]
+    assert settled(X, None)[0] is X
+    assert not computes
+
+
 def stalled(then):
     """Labels whose task does something to its worker."""
     return da.from_delayed(dask.delayed(then)(), (8,), int)
@@ -174,6 +180,14 @@ def test_losing_the_scheduler_is_an_error(data, tmp_path, capsys):
             main(words)
     assert left.value.code == 1
     assert "dfs: error: The connection to the scheduler is lost" in capsys.readouterr().err
+
+
+def test_a_scheduler_that_stops_answering_is_an_error(data, tmp_path):
+    with Processes(tmp_path) as servers, Client(servers.scheduler()), dask.config.set({"dfs.worker-timeout": 0.05}):
+        servers.running["scheduler"].send_signal(signal.SIGSTOP)
+        with pytest.raises(ClusterError, match="connection to the scheduler is lost"):
+            dfs.CFS().fit(data)
+        servers.running["scheduler"].send_signal(signal.SIGCONT)
 
 
 @pytest.mark.parametrize(

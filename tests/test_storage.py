@@ -99,7 +99,7 @@ def test_secrets_stay_out_of_errors(options, bucket):
     ]
     for path, own, message in mistakes:
         with pytest.raises((InputError, OSError), match=message) as caught:
-            dfs.read_parquet(path, storage_options=own)
+            dfs.read(path, storage_options=own)
         assert SECRET not in str(caught.value)
         assert caught.value.__cause__ is None
 
@@ -203,11 +203,12 @@ def test_ctrl_c_between_the_two_renames_puts_the_earlier_folder_back(data, tmp_p
 
 def test_a_mounted_volume_is_filled_and_not_renamed(data, tmp_path, monkeypatch):
     (tmp_path / "volume/deep").mkdir(parents=True)
+    (tmp_path / "volume/lost+found").mkdir()
     monkeypatch.setattr(os.path, "ismount", lambda path: path.endswith("volume"))
     inode = (tmp_path / "volume").stat().st_ino
     data.to_parquet(tmp_path / "volume", overwrite=True)
     assert (tmp_path / "volume").stat().st_ino == inode
-    assert [path.suffix for path in (tmp_path / "volume").iterdir()] == [".parquet"]
+    assert [name[:10] for name in sorted(os.listdir(tmp_path / "volume"))] == ["lost+found", "part-00000"]
 
 
 def test_workers_that_do_not_share_the_output_say_so(cluster, data):
@@ -235,3 +236,72 @@ def test_names_in_a_csv_file_are_not_formulas(tmp_path):
     with pytest.raises(SystemExit):
         main(["rank", f"{tmp_path}/p.parquet", "--target", "y", "--names", f"{tmp_path}/names.csv"])
     assert pd.read_csv(tmp_path / "names.csv", header=None)[0].tolist() == ["'=1+1", '\'@a,"b"', "'-x", "plain"]
+
+
+def test_an_object_is_replaced_by_the_folder_of_its_name(options, store, bucket, data):
+    store.pipe(f"{bucket}/out.parquet", pd.DataFrame({"earlier": [1]}).to_parquet())
+    data.to_parquet(url := f"s3://{bucket}/out.parquet", overwrite=True, storage_options=options)
+    assert dfs.read_parquet(url, storage_options=options).n_rows == 600
+
+
+@pytest.mark.parametrize("spelling", ["/source", "./source", "other/../source"])
+def test_another_spelling_of_the_source_is_no_output(spelling, options, store, bucket, data):
+    data.to_parquet(f"s3://{bucket}/source", storage_options=options)
+    before, source = store.find(bucket), dfs.read_parquet(f"s3://{bucket}/source", storage_options=options)
+    with pytest.raises(ValueError, match="Spell the path without it"):
+        source.to_parquet(f"s3://{bucket}/{spelling}", overwrite=True, storage_options=options)
+    assert store.find(bucket) == before
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.csv.gz", "t.svm", "t.arff", "t.bed"])
+def test_every_format_reads_from_s3_as_from_disk(name, options, store, bucket, tmp_path):
+    calls = np.random.default_rng(0).integers(0, 3, (50, 4))
+    frame, path = pd.DataFrame(calls).add_prefix("x"), tmp_path / name
+    header = "@relation t\n" + "".join(f"@attribute {column} {{0,1,2}}\n" for column in frame) + "@data\n"
+    {
+        "t.parquet": lambda: frame.to_parquet(path),
+        "t.csv.gz": lambda: frame.to_csv(path, index=False),
+        "t.svm": lambda: path.write_text("".join(f"{a} 1:{b} 2:{c}\n" for a, b, c, _ in calls)),
+        "t.arff": lambda: path.write_text(header + frame.to_csv(header=False, index=False)),
+        "t.bed": lambda: to_bed(path, calls.astype(float)),
+    }[name]()
+    store.call_s3("put_object", Bucket=bucket, Key="folder/")  # as a console's "create folder" does
+    store.pipe({f"{bucket}/folder/{file.name}": file.read_bytes() for file in tmp_path.iterdir()})
+    with dask.config.set({"dfs.block-cells": 100}):
+        assert dfs.read(f"s3://{bucket}/folder", storage_options=options).to_pandas().equals(dfs.read(path).to_pandas())
+
+
+def test_a_linked_folder_is_read_and_never_replaced(data, tmp_path):
+    data.to_parquet(tmp_path / "real")
+    data.to_parquet(tmp_path / "a::b")
+    (tmp_path / "a::b/more").symlink_to(tmp_path / "real")
+    both = dfs.read(tmp_path / "a::b")
+    assert both.n_rows == 1200
+    with pytest.raises(ValueError, match="holds the data that is being read"):
+        both.to_parquet(tmp_path / "real", overwrite=True)
+    (tmp_path / "real/loop").symlink_to(tmp_path / "a::b")
+    with pytest.raises(ValueError, match="leads to a folder above it"):
+        dfs.read(tmp_path / "a::b")
+
+
+def test_what_another_job_wrote_meanwhile_is_not_replaced(data, tmp_path, monkeypatch):
+    (tmp_path / "out").mkdir()
+    monkeypatch.setattr(output.pq.ParquetWriter, "write_table", lambda *_: (tmp_path / "out/theirs").touch())
+    with pytest.raises(FileExistsError):
+        data.to_parquet(tmp_path / "out")
+    assert os.listdir(tmp_path / "out") == ["theirs"]
+
+
+def test_what_was_private_stays_so(data, tmp_path):
+    (tmp_path / "out").mkdir(0o700)
+    (tmp_path / "r.html").touch(0o600)
+    data.to_parquet(tmp_path / "out")
+    output.write_text(tmp_path / "r.html", "new")
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("out", "r.html")] == [0o700, 0o600]
+
+
+def test_a_redirected_stream_is_added_to(tmp_path):
+    with (tmp_path / "log").open("a") as log:
+        print("earlier", file=log, flush=True)
+        output.write_text(f"/dev/fd/{log.fileno()}", "names\n")
+    assert (tmp_path / "log").read_text() == "earlier\nnames\n"

@@ -17,13 +17,14 @@ from urllib.parse import unquote
 import pyarrow as pa
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
-from fsspec.implementations.local import LocalFileSystem
+from fsspec.implementations.local import LocalFileSystem, make_path_posix
 
 from dfs.errors import InputError, without_secrets
 
 Path = str | os.PathLike[str]
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_FOLDER_MARKS = ("/", "_$folder$")  # empty objects that consoles and Hadoop put in a store
 UNFINISHED = "0-UNFINISHED.parquet"
 """It lies in an output folder while the parts are moved in."""
 
@@ -33,6 +34,7 @@ _VERSION_FIELDS = (
     "generation",
     "mtime",
     "LastModified",
+    "Last-Modified",
     "last_modified",
     "modification_time",
     "created",
@@ -110,7 +112,8 @@ def reaching(filesystem: AbstractFileSystem, path: str, verb: str) -> Iterator[N
     except Exception as error:
         address = path if isinstance(filesystem, LocalFileSystem) else filesystem.unstrip_protocol(path)
         if isinstance(error, FileNotFoundError):
-            raise FileNotFoundError(without_secrets(f"There is no file or folder {address!r}.")) from None
+            absent = f"no file or folder {address!r}" if verb == "read" else f"no bucket or folder to hold {address!r}"
+            raise FileNotFoundError(without_secrets(f"There is {absent}.")) from None
         text = f"Cannot {verb} {address!r}: {_masked(error, filesystem.storage_options).rstrip('.')}."
         text += "" if isinstance(filesystem, LocalFileSystem) else " Check storage_options (--storage-options)."
         raise (PermissionError if isinstance(error, PermissionError) else OSError)(without_secrets(text)) from None
@@ -135,10 +138,15 @@ def locate(path: object, storage_options: Mapping[str, Any] | None) -> tuple[Abs
         raise InputError(f"Expected a path or a URL, which workers can open, but got a {type(path).__name__}.")
     if re.match(r"(s3a?|gc?s)://[^/]*:.*@", url := os.fspath(path)):
         raise InputError("That URL holds credentials. Give them in storage_options (--storage-options).")
+    if "::" in url and "://" not in url:  # which fsspec would take for a chain of URLs
+        return LocalFileSystem(), make_path_posix(url)
     try:
         filesystem, root = url_to_fs(url, **(storage_options or {}))
     except (ImportError, ValueError, TypeError) as error:  # an unknown protocol or option, or a missing package
         raise InputError(f"Cannot open that location. {_masked(error, storage_options or {})}") from None
+    if filesystem.async_impl and "://" not in root and {"", ".", ".."} & set(root.strip("/").split("/")):
+        # A store takes such a path for one key as it lists, and for another as it writes.
+        raise InputError(f"{url!r} has an empty part, a '.' or a '..'. Spell the path without it.")
     filesystem.invalidate_cache()  # fsspec shares one instance, and with it all that was ever listed
     return filesystem, root
 
@@ -174,12 +182,26 @@ def _expand(filesystem: AbstractFileSystem, root: str) -> tuple[list[str], str]:
                 for match, info in matches
                 for file in (filesystem.find(match) if info["type"] == "directory" else [match])
             ]
-    files = [file for file in set(files) if not any(map(_is_hidden, file[len(folder) :].split("/")))]
+    if isinstance(filesystem, LocalFileSystem):
+        files = list(_through_links(filesystem, files, {os.path.realpath(folder)}))
+    files = [file for file in set(files) if not file.endswith(_FOLDER_MARKS)]
+    files = [file for file in files if not any(map(_is_hidden, file[len(folder) :].split("/")))]
     if not files:
         raise FileNotFoundError(without_secrets(f"There are no data files in {root!r}."))
     for guard in (file for file in files if posixpath.basename(file) == UNFINISHED):
         raise InputError(f"A write to {posixpath.dirname(guard)!r} has not finished: see {UNFINISHED} there.")
     return sorted(files, key=_natural), folder
+
+
+def _through_links(filesystem: AbstractFileSystem, entries: list[str], above: set[str]) -> Iterator[str]:
+    """fsspec lists a link to a folder as a file."""
+    for entry in entries:
+        if not os.path.isdir(entry) or _is_hidden(posixpath.basename(entry)):
+            yield entry
+        elif any((own + "/").startswith(os.path.realpath(entry).rstrip("/") + "/") for own in above):
+            raise InputError(f"The link {entry!r} leads to a folder above it. Remove it, or use a glob.")
+        else:
+            yield from _through_links(filesystem, filesystem.find(entry), {*above, os.path.realpath(entry)})
 
 
 def _is_hidden(segment: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 import pathlib
 import posixpath
+import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,23 +20,33 @@ from dfs.errors import InputError
 from dfs.graph import Graph, call
 from dfs.io.files import UNFINISHED, Path, locate, reaching
 
-_STAGING, _PERMIT = "_dfs-", "_writing"
+_STAGING, _PERMIT, _PROBE = "_dfs-", "_writing", "_probe"
 
 
 def write_text(path: Path, text: str) -> None:
     file = pathlib.Path(path)
-    if file.exists() and not file.is_file():  # a pipe or a device, which a rename would replace
-        file.write_text(text, encoding="utf-8")
+    if str(file).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (file.exists() and not file.is_file()):
+        with file.open("a", encoding="utf-8") as stream:  # a rename would replace the pipe, or what it leads to
+            stream.write(text)
         return
     file = file.resolve()
     draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
     try:
+        draft.touch()
+        _take_over_rights(file, draft)
         draft.write_text(text, encoding="utf-8")
         draft.replace(file)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _take_over_rights(earlier: Path, new: Path) -> None:
+    if os.path.exists(earlier) and os.path.isdir(earlier) == os.path.isdir(new):
+        with suppress(PermissionError, LookupError, AttributeError):  # not our group, or a system without groups
+            os.chown(new, -1, os.stat(earlier).st_gid)
+        shutil.copymode(earlier, new)
 
 
 class Destination:
@@ -55,10 +66,8 @@ class Destination:
             )
         if self._is_local and (os.getcwd() + "/").startswith(self.folder.rstrip("/") + "/"):
             raise InputError(f"{folder!r} holds the working folder, and an output replaces its folder. Name a new one.")
-        with reaching(self.filesystem, self.folder, "write to"):
-            is_taken = self.filesystem.isfile(self.folder) or any(map(self._is_content, self._entries()))
-        if is_taken and not overwrite:
-            raise FileExistsError(f"{folder!r} is not empty. Write to another folder, or ask to overwrite it.")
+        self._overwrite = overwrite
+        self._check_room()
 
     def try_out(self) -> None:
         with self._staging():
@@ -74,11 +83,20 @@ class Destination:
                 for table, path in zip(tables, paths, strict=True)
             )
             graph.run("write", writes)
+            self._check_room()  # again: another job may have written there since
             with reaching(self.filesystem, self.folder, "write to"):
                 if staging.startswith(self.folder + "/"):
                     self._move_in(staging, paths)
                 else:
                     self._swap_in(staging)
+
+    def _check_room(self) -> None:
+        with reaching(self.filesystem, self.folder, "write to"):
+            entries = (entry for entry in self._entries() if not posixpath.basename(entry).startswith(_STAGING))
+            is_taken = any(entries) or self.filesystem.isfile(self.folder)
+        if is_taken and not self._overwrite:
+            shown = self.folder if self._is_local else self._address(self.folder)
+            raise FileExistsError(f"{shown!r} is not empty. Write to another folder, or ask to overwrite it.")
 
     @contextmanager
     def _staging(self) -> Iterator[str]:
@@ -90,7 +108,11 @@ class Destination:
             with reaching(self.filesystem, self.folder, "write to"):
                 if not self.filesystem.async_impl:  # an object store has no folders, and would make a bucket
                     self.filesystem.makedirs(staging, exist_ok=True)
-                self.filesystem.pipe_file(f"{staging}/{_PERMIT}", b"")
+                if self._is_local:
+                    _take_over_rights(self.folder, staging)
+                for name in (_PERMIT, _PROBE):
+                    self.filesystem.pipe_file(f"{staging}/{name}", b"")
+                self.filesystem.rm_file(f"{staging}/{_PROBE}")  # without that right, a write could not be finished
             yield staging
         finally:
             # Tasks may still be running. Once the permit is gone, each takes back its own part.
@@ -127,6 +149,8 @@ class Destination:
             self._remove(earlier)
         finally:  # there is no way back, so an interruption gets a second try
             self._remove(earlier)
+            if self.filesystem.isfile(self.folder):  # a store lets an object have a folder's name
+                self.filesystem.rm_file(self.folder)
             self._remove([guard])
 
     def _move(self, old: str, new: str) -> None:
@@ -152,11 +176,12 @@ class Destination:
             listed = self.filesystem.ls(self.folder, detail=False)
         except FileNotFoundError:
             return []
-        return [entry for entry in (entry.rstrip("/") for entry in listed) if entry != self.folder]
-
-    @staticmethod
-    def _is_content(entry: str) -> bool:
-        return not posixpath.basename(entry).startswith(_STAGING)
+        others = (self.folder, f"{self.folder}/lost+found")  # a fresh volume has that, and only root can remove it
+        return [
+            entry
+            for entry in (entry.rstrip("/") for entry in listed)
+            if entry not in others and entry.lstrip("/").startswith(self.folder.lstrip("/") + "/")
+        ]
 
     @property
     def _is_local(self) -> bool:

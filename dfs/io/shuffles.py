@@ -3,33 +3,38 @@
 import zlib
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.task_spec import TaskRef
 from dask.utils import key_split
 
 from dfs.errors import ClusterError
+from dfs.graph import Graph, call, hold
 from dfs.io.containers import is_dask_frame
 from dfs.io.sparse import as_csr, is_sparse
+
+_OF_INDEXING = {"shuffle-split", "shuffle-sorter", "shuffle-taker"}  # an array's rows by a list, always in that order
 
 
 def settled(X: Any, y: Any) -> tuple[Any, Any]:
     """With any shuffle run once, for both."""
     lazy = [part for part in (X, y) if isinstance(part, da.Array) or is_dask_frame(part)]
     steps = {key_split(key) for part in lazy for key in part.__dask_graph__()}
-    if not any("shuffle" in step or "barrier" in step for step in steps):
+    if not any("shuffle" in step or "barrier" in step for step in steps - _OF_INDEXING):
         return X, y
-    held = dict(zip(map(id, lazy), dask.persist(*map(_pinned, dask.persist(*lazy))), strict=True))
+    held = dict(zip(map(id, lazy), hold(*map(_pinned, hold(*lazy, optimize=True)), optimize=True), strict=True))
     return held.get(id(X), X), held.get(id(y), y)
 
 
 def _pinned(held: Any) -> Any:
     """The same chunks, which refuse to come out in another order when a lost worker's share is computed again."""
+    graph, chunks = Graph(), list(held.to_delayed().flat if isinstance(held, da.Array) else held.to_delayed())
+    graph.include("held", dict(chunks[0].dask))
+    own = graph.run("checksum", (call(_checksum, TaskRef(chunk.key)) for chunk in chunks))
     if isinstance(held, da.Array):
-        sums = np.reshape(dask.compute(*map(dask.delayed(_checksum), held.to_delayed().flat)), held.numblocks)
+        sums = np.reshape(own, held.numblocks)
         return held.map_blocks(lambda chunk, block_id: _same(chunk, sums.item(block_id)), meta=held._meta)
-    own = dask.compute(*map(dask.delayed(_checksum), held.to_delayed()))
     return held.map_partitions(lambda part, partition_info: _same(part, own[partition_info["number"]]), meta=held._meta)
 
 

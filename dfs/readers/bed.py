@@ -33,7 +33,7 @@ class BedFile(File):
         return -(-self.n_samples // 4)
 
     def check_format(self) -> None:
-        start = self.filesystem.cat_file(self.path, 0, len(_MAGIC))
+        start = self.filesystem.cat_file(self.path, start=0, end=len(_MAGIC))
         if start != _MAGIC:
             kind = "stored sample by sample" if start == _MAGIC[:2] + b"\0" else "not a PLINK 1 .bed file"
             raise InputError(f"{self.path!r} is {kind}. Write it again with plink --make-bed.")
@@ -57,7 +57,7 @@ class BedFile(File):
     def _window(self, start: int, stop: int) -> np.ndarray:
         if isinstance(self.filesystem, LocalFileSystem):  # so that only the pages that are wanted are read
             return np.memmap(self.path, np.uint8, "r", start, stop - start)
-        return np.frombuffer(self.filesystem.cat_file(self.path, start, stop), np.uint8)
+        return np.frombuffer(self.filesystem.cat_file(self.path, start=start, end=stop), np.uint8)
 
 
 class BedSource(Source):

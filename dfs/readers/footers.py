@@ -33,7 +33,9 @@ def open_parquet(file: File, **options: Any) -> Iterator[pq.ParquetFile]:
             hint = (
                 "" if getattr(error, "errno", 0) else " If it is of another format, name that with format= (--format)."
             )
-            raise InputError(f"Cannot read {file.path!r} as Parquet: {' '.join(str(error).split())}{hint}") from None
+            raise InputError(
+                f"Cannot read {file.path!r} as Parquet: {' '.join(str(error).split()).rstrip('.')}.{hint}"
+            ) from None
 
 
 @dataclass(frozen=True)

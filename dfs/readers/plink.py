@@ -16,7 +16,7 @@ from dfs.errors import InputError, check_number, warn
 from dfs.graph import Graph, call
 from dfs.io.columns import Columns
 from dfs.io.containers import features_of
-from dfs.io.files import Files, Path, find_files, locate
+from dfs.io.files import Files, Path, find_files, locate, reaching
 from dfs.io.filters import Filters, parse_filters
 from dfs.io.schema import check_unique
 from dfs.readers.bed import BedFile, BedSource
@@ -111,7 +111,8 @@ def with_suffix(path: Any, storage_options: Mapping[str, Any] | None) -> Any:
     if not isinstance(path, str | os.PathLike):
         return path
     filesystem, root = locate(path, storage_options)
-    return f"{os.fspath(path)}.bed" if not filesystem.exists(root) and filesystem.isfile(f"{root}.bed") else path
+    with reaching(filesystem, root, "read"):
+        return f"{os.fspath(path)}.bed" if not filesystem.exists(root) and filesystem.isfile(f"{root}.bed") else path
 
 
 def _file_sets(path: Path | Sequence[Path], storage_options: Mapping[str, Any] | None) -> Files:
