@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
+# Modules are compiled as they are imported, since most of those installed never are.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test bench lint format
 
 demo: $(INSTALLED)
@@ -24,5 +27,5 @@ format: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@

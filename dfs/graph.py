@@ -93,11 +93,14 @@ class Graph:
     def compute(self, nodes: Iterable[Node | np.ndarray]) -> list[Any]:
         """One round trip."""
         if client := _client():
-            whole = self.delayed("gather", gathered(nodes))
+            # Each result goes straight to the driver: together they may be more than a worker can hold.
+            own = (node if isinstance(node, TaskRef) else self.add("result", call(_same, node)) for node in nodes)
+            keys = [node.key for node in own]
+            tasks = cull(self._tasks, keys)[0]
             if _is_in_task():  # where Dask must give up this thread while it waits
-                return whole.compute(optimize_graph=False)
-            with watched(client, lambda: client.compute([whole], optimize_graph=False)) as (future,):
-                return future.result()
+                return list(client.get(tasks, keys))
+            with watched(client, lambda: client.get(tasks, keys, sync=False) if keys else []) as futures:
+                return client.gather(futures)
         key = self.add("gather", gathered(nodes)).key
         return _get(cull(self._tasks, [key])[0], [key])[0]
 
@@ -188,6 +191,10 @@ def _workers() -> list[tuple[int, int]]:
     if client := _client():
         workers = asked(client, methodcaller("scheduler_info", n_workers=-1))["workers"].values()
     return [(own["memory_limit"] or MEMORY_LIMIT, own["nthreads"]) for own in workers] or [(MEMORY_LIMIT, CPU_COUNT)]
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 def _get(tasks: Mapping[Any, Any], keys: list[Any]) -> Any:

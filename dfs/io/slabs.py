@@ -11,7 +11,7 @@ from dfs.io.columns import Columns
 from dfs.io.schema import is_number
 from dfs.io.source import Source, even_bounds, large_block_bytes
 
-_BYTES_PER_COLUMN = 3000  # what Arrow needs to read a column, however short
+_BYTES_PER_COLUMN = 1500  # what Arrow holds for a column, however short
 _FEWEST_SLABS, _NARROWEST = 8, 256
 
 

@@ -25,6 +25,7 @@ from dfs.readers.footers import open_parquet, packed_columns, read_footers, unif
 from dfs.readers.uses import Names, Uses
 
 _BATCH_ROWS = 2**16
+_CELLS_AT_ONCE, _COLUMNS_AT_ONCE = 2**19, 1024
 _MOST_CHUNKS_IN_QUICK_FOOTER = 4000
 
 
@@ -179,21 +180,19 @@ def _read_file(file: _File, groups: list[int], rows: slice | None, names: list[s
     text = [name for name in text if name not in file.absent_text]
     # Part of a group is streamed through a small buffer, so that a group of any size fits in memory.
     with open_parquet(file, read_dictionary=text, buffer_size=2**16 if rows else 0) as opened:
-        if rows is None:
-            table = opened.read_row_groups(groups, names, use_threads=False)
-        else:
-            table = _read_rows(opened, groups, rows, names)
-    if table.column_names == names:
-        return table
-    stored = dict(zip(table.column_names, table.columns, strict=True))
-    filler = (file.partition.get(name, pa.scalar(None)) for name in names)
-    return pa.table(
-        [
-            stored[name] if name in stored else pa.repeat(fill, len(table))
-            for name, fill in zip(names, filler, strict=True)
-        ],
-        names=names,
-    )
+        n_rows = rows.stop - rows.start if rows else sum(opened.metadata.row_group(group).num_rows for group in groups)
+        # A few columns at a time, because Arrow needs several times their size while it decodes them.
+        stored, step = {}, min(max(1, _CELLS_AT_ONCE // n_rows), _COLUMNS_AT_ONCE)
+        for some in (names[start : start + step] for start in range(0, len(names), step)):
+            if rows is None:
+                table = opened.read_row_groups(groups, some, use_threads=False)
+            else:
+                table = _read_rows(opened, groups, rows, some)
+            found = dict(zip(table.column_names, table.columns, strict=True))
+            stored |= {name: found[name] for name in some if name in found}
+    for name in (name for name in names if name not in stored):
+        stored[name] = pa.repeat(file.partition.get(name, pa.scalar(None)), n_rows)
+    return pa.table([stored[name] for name in names], names=names)
 
 
 def _read_rows(opened: pq.ParquetFile, groups: list[int], rows: slice, names: list[str]) -> pa.Table:
