@@ -182,7 +182,8 @@ def _read_file(file: _File, groups: list[int], rows: slice | None, names: list[s
     with open_parquet(file, read_dictionary=text, buffer_size=2**16 if rows else 0) as opened:
         n_rows = rows.stop - rows.start if rows else sum(opened.metadata.row_group(group).num_rows for group in groups)
         # A few columns at a time, because Arrow needs several times their size while it decodes them.
-        stored, step = {}, min(max(1, _CELLS_AT_ONCE // n_rows), _COLUMNS_AT_ONCE)
+        stored: dict[str, Any] = {}
+        step = min(max(1, _CELLS_AT_ONCE // n_rows), _COLUMNS_AT_ONCE)
         for some in (names[start : start + step] for start in range(0, len(names), step)):
             if rows is None:
                 table = opened.read_row_groups(groups, some, use_threads=False)
