@@ -1,5 +1,6 @@
 """How mistakes in the input are reported."""
 
+import contextlib
 import difflib
 import inspect
 import math
@@ -39,7 +40,7 @@ def warn(message: str) -> None:
         collected.append(message)
         return
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
 
