@@ -100,6 +100,7 @@ class Graph:
             if _is_in_task():  # where Dask must give up this thread while it waits
                 return list(client.get(tasks, keys))
             with watched(client, lambda: client.get(tasks, keys, sync=False) if keys else []) as futures:
+                _wait(client, futures)
                 return client.gather(futures)
         key = self.add("gather", gathered(nodes)).key
         return _get(cull(self._tasks, [key])[0], [key])[0]
@@ -144,7 +145,7 @@ def hold(*collections: Any, optimize: bool = False) -> tuple[Any, ...]:
     """The same for any Dask collections."""
     if not (client := _client()):
         return dask.persist(*collections, optimize_graph=optimize)
-    from distributed import as_completed, futures_of
+    from distributed import futures_of
 
     held: list[Any] = []
 
@@ -153,11 +154,8 @@ def hold(*collections: Any, optimize: bool = False) -> tuple[Any, ...]:
         return futures_of(held)
 
     with watched(client, submit) as futures:
-        if listener := progress.listener.get():
-            for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
-                if future.status != "finished":
-                    future.result()
-                listener.advance(done, len(futures))
+        if progress.listener.get():
+            _wait(client, futures)
     return tuple(held)
 
 
@@ -191,6 +189,18 @@ def _workers() -> list[tuple[int, int]]:
     if client := _client():
         workers = asked(client, methodcaller("scheduler_info", n_workers=-1))["workers"].values()
     return [(own["memory_limit"] or MEMORY_LIMIT, own["nthreads"]) for own in workers] or [(MEMORY_LIMIT, CPU_COUNT)]
+
+
+def _wait(client: Any, futures: Sequence[Any]) -> None:
+    """Until all are finished, or the first has failed."""
+    from distributed import as_completed
+
+    listener = progress.listener.get()
+    for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
+        if future.status != "finished":
+            future.result()
+        if listener:
+            listener.advance(done, len(futures))
 
 
 def _same(value: Any) -> Any:

@@ -72,7 +72,7 @@ def read_plink(
     for fam, other in zip(fams[1:], others, strict=True):
         if not other.equals(people):
             raise InputError(
-                f"{fam.path!r} and {fams[0].path!r} differ. Each set must have the same samples, in order."
+                f"{fam.path!r} and {fams[0].path!r} differ. Each set must have the same samples in the same order."
             )
     names, sizes = variant_names([TextFile.of(bim, "utf-8") for bim in bims])
     sets = [
