@@ -84,7 +84,8 @@ def one_row_group(folder: Path) -> None:
 def wide_footer(folder: Path) -> None:
     write(folder / "p.parquet", whole_numbers(0, 200_000, 10))
     start = time.perf_counter()
-    assert len(dfs.score(dfs.read_parquet(folder, target="class"))) == 200_000
+    numbers = dfs.Discretizer(nominal=False)
+    assert len(dfs.score(dfs.read_parquet(folder, target="class"), discretizer=numbers)) == 200_000
     print(f"10 rows by 200,000 columns: opened and scored on threads in {time.perf_counter() - start:.0f} s")
 
 

@@ -21,7 +21,7 @@ from distributed import Client
 import dfs
 from dfs.cli import main
 from dfs.errors import InputError
-from dfs.io import output
+from dfs.io import output, replacing
 
 from hosts import SECRET, Processes
 
@@ -224,9 +224,9 @@ def test_an_output_that_cannot_be_written_stops_the_command_before_the_fit(data,
 
 
 def test_a_report_that_fails_leaves_the_earlier_one(tmp_path):
-    output.write_text(tmp_path / "r.html", "earlier")
+    replacing.write_text(tmp_path / "r.html", "earlier")
     with pytest.raises(UnicodeError):
-        output.write_text(tmp_path / "r.html", "half \ud800")
+        replacing.write_text(tmp_path / "r.html", "half \ud800")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -296,12 +296,30 @@ def test_what_was_private_stays_so(data, tmp_path):
     (tmp_path / "out").mkdir(0o700)
     (tmp_path / "r.html").touch(0o600)
     data.to_parquet(tmp_path / "out")
-    output.write_text(tmp_path / "r.html", "new")
+    replacing.write_text(tmp_path / "r.html", "new")
     assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("out", "r.html")] == [0o700, 0o600]
 
 
 def test_a_redirected_stream_is_added_to(tmp_path):
     with (tmp_path / "log").open("a") as log:
         print("earlier", file=log, flush=True)
-        output.write_text(f"/dev/fd/{log.fileno()}", "names\n")
+        replacing.write_text(f"/dev/fd/{log.fileno()}", "names\n")
     assert (tmp_path / "log").read_text() == "earlier\nnames\n"
+
+
+def test_a_job_that_writes_between_the_two_renames_loses_nobody_their_data(tmp_path, patients, monkeypatch):
+    patients.to_parquet(tmp_path / "in.parquet")
+    out, rename = tmp_path / "out", os.rename
+    out.mkdir()
+    (out / "earlier").touch()
+
+    def overtaken(old, new):
+        rename(old, new)
+        out.mkdir()
+        (out / "theirs").touch()
+
+    monkeypatch.setattr(os, "rename", overtaken)
+    with pytest.raises(ValueError, match=r"Another job .* is now in .*\.old"):
+        dfs.read_parquet(tmp_path / "in.parquet").to_parquet(out, overwrite=True)
+    assert os.listdir(out) == ["theirs"]
+    assert len(list(tmp_path.glob(".out.*.old/earlier"))) == 1

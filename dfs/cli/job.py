@@ -98,7 +98,7 @@ def write_data(data: "Dataset", options: Options) -> None:
 
 
 def write_names(names: list[str], options: Options) -> None:
-    from dfs.io.output import write_text
+    from dfs.io.replacing import write_text
 
     if options["names"] is None:
         return

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -91,9 +91,14 @@ class Files:
 
     @cached_property
     def stamped(self) -> list[File]:
-        with ThreadPoolExecutor(16) as pool:
-            stamps = list(pool.map(partial(_stamp, self.filesystem), self.paths))
+        stamps = for_each(partial(_stamp, self.filesystem), self.paths)
         return [File(self.filesystem, path, stamp) for path, stamp in zip(self.paths, stamps, strict=True)]
+
+
+def for_each(function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+    """`map`, for calls that mostly wait for storage."""
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(function, *arguments))
 
 
 def _stamp(filesystem: AbstractFileSystem, path: str) -> tuple[Any, ...]:

@@ -1,12 +1,9 @@
-"""Writing a folder of Parquet parts, or one small file, whole or not at all."""
+"""Writing a folder of Parquet parts, whole or not at all."""
 
 import os
-import pathlib
 import posixpath
-import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,35 +15,10 @@ from fsspec.implementations.local import LocalFileSystem
 
 from dfs.errors import InputError
 from dfs.graph import Graph, call
-from dfs.io.files import UNFINISHED, Path, locate, reaching
+from dfs.io.files import UNFINISHED, Path, for_each, locate, reaching
+from dfs.io.replacing import swap_in, take_over_rights
 
 _STAGING, _PERMIT, _PROBE = "_dfs-", "_writing", "_probe"
-
-
-def write_text(path: Path, text: str) -> None:
-    file = pathlib.Path(path)
-    if str(file).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (file.exists() and not file.is_file()):
-        with file.open("a", encoding="utf-8") as stream:  # a rename would replace the pipe, or what it leads to
-            stream.write(text)
-        return
-    file = file.resolve()
-    draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")
-    try:
-        draft.touch()
-        _take_over_rights(file, draft)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(file)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _take_over_rights(earlier: Path, new: Path) -> None:
-    if os.path.exists(earlier) and os.path.isdir(earlier) == os.path.isdir(new):
-        with suppress(PermissionError, LookupError, AttributeError):  # not our group, or a system without groups
-            os.chown(new, -1, os.stat(earlier).st_gid)
-        shutil.copymode(earlier, new)
 
 
 class Destination:
@@ -88,7 +60,10 @@ class Destination:
                 if staging.startswith(self.folder + "/"):
                     self._move_in(staging, paths)
                 else:
-                    self._swap_in(staging)
+                    try:
+                        swap_in(staging, self.folder)
+                    finally:
+                        self._remove([f"{self.folder}/{_PERMIT}"])
 
     def _check_room(self) -> None:
         with reaching(self.filesystem, self.folder, "write to"):
@@ -109,7 +84,7 @@ class Destination:
                 if not self.filesystem.async_impl:  # an object store has no folders, and would make a bucket
                     self.filesystem.makedirs(staging, exist_ok=True)
                 if self._is_local:
-                    _take_over_rights(self.folder, staging)
+                    take_over_rights(self.folder, staging)
                 for name in (_PERMIT, _PROBE):
                     self.filesystem.pipe_file(f"{staging}/{name}", b"")
                 self.filesystem.rm_file(f"{staging}/{_PROBE}")  # without that right, a write could not be finished
@@ -120,17 +95,6 @@ class Destination:
                 with suppress(Exception):
                     self._remove([path])
 
-    def _swap_in(self, staging: str) -> None:
-        earlier = f"{staging}.old"
-        try:
-            with suppress(FileNotFoundError):
-                os.rename(self.folder, earlier)
-            os.rename(staging, self.folder)
-        finally:
-            if os.path.exists(earlier) and not os.path.exists(self.folder):
-                os.rename(earlier, self.folder)
-            self._remove([f"{self.folder}/{_PERMIT}", earlier])
-
     def _move_in(self, staging: str, parts: list[str]) -> None:
         """Where a folder cannot be renamed. Until it is whole, it holds a file that every Parquet reader fails on."""
         guard, entries = f"{self.folder}/{UNFINISHED}", self._entries()
@@ -140,7 +104,7 @@ class Destination:
         try:
             notice = f"dfs was stopped while it put {len(news)} files named part-*{ending} in place of the others.\n"
             self.filesystem.pipe_file(guard, notice.encode())
-            _each(self._move, parts, news)
+            for_each(self._move, parts, news)
         except BaseException:
             self._remove(news)
             self._remove([] if guard in entries else [guard])
@@ -163,12 +127,12 @@ class Destination:
         def remove(path: str) -> None:
             with suppress(FileNotFoundError):
                 if self.filesystem.async_impl:
-                    _each(self.filesystem.rm_file, self.filesystem.find(path))
+                    for_each(self.filesystem.rm_file, self.filesystem.find(path))
                 else:
                     self.filesystem.rm(path, recursive=True)
 
         self.filesystem.invalidate_cache()
-        _each(remove, paths)
+        for_each(remove, paths)
 
     def _entries(self) -> list[str]:
         self.filesystem.invalidate_cache()
@@ -198,11 +162,6 @@ class Destination:
                 parent, name = posixpath.split(source.removeprefix("file://"))
                 yield self._address(posixpath.join(os.path.realpath(parent), name))
                 yield self._address(os.path.realpath(posixpath.join(parent, name))) + ("" if name else "/")
-
-
-def _each(function: Callable[..., object], *arguments: Iterable[str]) -> None:
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(function, *arguments))
 
 
 def _write_part(table: pa.Table, footer: dict[bytes, bytes], filesystem: AbstractFileSystem, path: str) -> None:

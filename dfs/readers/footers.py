@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
 
 from dfs.errors import InputError, listing, warn
-from dfs.io.files import File, Files
+from dfs.io.files import File, Files, for_each
 from dfs.io.packing import FOOTER_KEY, Packed, read_footer
 from dfs.io.schema import Schema, check_unique, common_type, plain
 
@@ -64,8 +63,7 @@ def read_footers(files: Files) -> list[Footer]:
             group_rows = tuple(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))
             return Footer(schema, group_rows, distinct.setdefault(packed, packed))
 
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(read, files.stamped))
+    return for_each(read, files.stamped)
 
 
 def packed_columns(paths: list[str], footers: list[Footer]) -> dict[str, Packed]:
