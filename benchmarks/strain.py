@@ -70,8 +70,11 @@ def beyond_memory(n_files: int, n_columns: int, n_rows: int, folder: Path) -> No
         finds_the_causes("ranking", dfs.Ranker(k=3), data)
         start, result = time.perf_counter(), dfs.evaluate(data, dfs.CFS(), dfs.NaiveBayes(), cv=2)
         assert result.frequencies.index.tolist() == CAUSES
-        assert result.summary()["mean"].min() > 0.75
-        print(f"  two folds: {time.perf_counter() - start:.0f} s")
+        # 50,000 columns of noise should cost naive Bayes about a third of the rows, and the causes alone few.
+        every, selected = result.summary()["mean"]
+        assert selected > 0.95
+        assert every > 0.6
+        print(f"  two folds: {time.perf_counter() - start:.0f} s, accuracy {every:.2f} and, selected, {selected:.2f}")
 
 
 def one_row_group(folder: Path) -> None:

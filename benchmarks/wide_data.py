@@ -16,7 +16,7 @@ from scipy import sparse
 
 import dfs
 from dfs.counting.blocks import Anchors, BitBlock, ByteBlock
-from dfs.counting.planes import Planes
+from dfs.encoding.planes import Planes
 
 from memory import watched
 from peers import quality

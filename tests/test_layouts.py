@@ -1,5 +1,6 @@
 """Bytes, bit planes and sparse codes give the counts of a plain loop."""
 
+import dask
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,8 +9,8 @@ from scipy import sparse
 
 import dfs
 from dfs.counting.blocks import Anchors, BitBlock, ByteBlock, SparseBlock
-from dfs.counting.planes import Planes
 from dfs.counting.tables import as_tables
+from dfs.encoding.planes import Planes
 from dfs.ragged import Ragged, offsets_of
 
 
@@ -47,12 +48,51 @@ def test_every_layout_gives_the_same_counts(seed, n_rows, most_bins, has_lookups
         assert (block.bins(some, lookups) == bins[some]).all()
 
 
+@given(st.integers(0, 2**32), st.sampled_from([1, 15, 16, 17, 64, 511, 513, 1030]), st.sampled_from([1, 15, 16, 35]))
+def test_planes_hold_the_codes_however_they_lie_in_memory(seed, n_rows, n_columns):
+    rng = np.random.default_rng(seed)
+    wider = rng.integers(0, rng.integers(1, 40), (n_rows, 2 * n_columns + 1), np.uint8)
+    some = wider[:, 1 : n_columns + 1]
+    repeated = np.broadcast_to(some[:1], some.shape)
+    for matrix in (some, some.copy(), some.copy("F"), some[::-1], some[:, ::-1], wider[:, 1::2], repeated):
+        planes = Planes.of(matrix.T)
+        assert (planes.unpacked(np.arange(n_columns)) == matrix.T).all()
+        counts = [np.unique(column, return_counts=True)[1] for column in matrix.T]
+        assert planes.totals.tolist() == np.concatenate(counts).tolist()
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 64, 700]))
+def test_every_layout_splits_an_anchor_by_the_class(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    codes, anchors = rng.integers(0, 4, (2, 2, n_rows), np.uint8)
+    labels = rng.integers(0, 4, (1, n_rows), np.uint8)  # 0 is missing
+    rows, (columns, partners) = labels[0] > 0, np.nonzero(np.ones((2, 2)))
+    expected = np.zeros((4, 4, 4, 3), int)
+    for table, column, anchor in zip(expected, columns, partners, strict=True):
+        np.add.at(table, (codes[column, rows], anchors[anchor, rows], labels[0, rows] - 1), 1)
+    for block, part, splitter in zip(*(layouts(own, own[:, 0]) for own in (codes, anchors, labels)), strict=True):
+        held = Anchors([part], np.array([12, 12]), rows, splitter, 3)
+        counted = block.count(columns, np.full(4, 4), None, held, partners)
+        assert as_tables(counted).cells.tolist() == expected.reshape(-1).tolist()
+
+
+@pytest.mark.parametrize("n_values", [200, 400])
+def test_a_band_of_few_values_keeps_its_place_among_many(n_values):
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.integers(n_values - 3, n_values, (2000, 2)), rng.integers(0, n_values, (2000, 2))])
+    y, options = X[:, 0] % 2, {"discretizer": dfs.Discretizer(nominal=True), "measures": ["info_gain"]}
+    with dask.config.set({"dfs.block-cells": 2000}):
+        assert dfs.score(X, y, **options).equals(dfs.score(X.astype(float), y, **options))
+        picks = [dfs.JMI(discretizer=options["discretizer"]).fit(own, y).explain() for own in (X, X.astype(float))]
+    assert picks[0].equals(picks[1])
+
+
 @pytest.mark.parametrize(
     ("n_levels", "container", "layout"),
     [
         (3, np.asarray, BitBlock),
-        (8, np.asarray, BitBlock),
-        (9, np.asarray, ByteBlock),
+        (9, np.asarray, BitBlock),
+        (10, np.asarray, ByteBlock),
         (3, sparse.csr_array, SparseBlock),
     ],
 )

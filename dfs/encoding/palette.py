@@ -1,4 +1,4 @@
-"""Blocks of small whole numbers, such as genotypes, as bytes. They are never made floats."""
+"""Blocks of small whole numbers, such as genotypes, as bytes or bit planes. They are never made floats."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -7,30 +7,37 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from dfs.encoding.planes import Planes, few_in, suits_planes
 from dfs.encoding.values import transposed
 from dfs.io.blocks import Block, matrix_of
 from dfs.io.schema import is_number
 from dfs.kernels.coding import occurring
+from dfs.kernels.planes import FEW
 from dfs.ragged import Ragged
 
 
 @dataclass(frozen=True)
 class Palette:
-    indices: np.ndarray
-    """(columns, rows) uint8."""
+    indices: np.ndarray | Planes
+    """(columns, rows) uint8, or their planes if they are few."""
     values: np.ndarray
-    """What each index stands for. The last is NaN."""
+    """What each index stands for. The last may be NaN."""
     found: np.ndarray
     """(columns, values): which of them each column has."""
 
     @property
     def offered(self) -> Ragged:
         """Every value, for each column."""
-        return Ragged.of_matrix(np.tile(self.values, (len(self.indices), 1)))
+        return Ragged.of_matrix(np.tile(self.values, (len(self.found), 1)))
 
     def used(self, rows: np.ndarray | None) -> Ragged:
         """The values that each column has in the rows of a mask."""
-        found = self.found if rows is None else occurring(self.indices.compress(rows, axis=1), len(self.values))
+        found = self.found
+        if rows is not None and isinstance(self.indices, Planes):
+            found = found.copy()
+            found[self.found] = self.indices.occurring_in(rows)
+        elif rows is not None and isinstance(self.indices, np.ndarray):
+            found = occurring(self.indices.compress(rows, axis=1), len(self.values))
         return self.offered.where((found & ~np.isnan(self.values)).reshape(-1))
 
     def __sizeof__(self) -> int:
@@ -59,22 +66,27 @@ def _palette_of(block: Block) -> Palette | None:
     if not isinstance(block, np.ndarray) or block.dtype.kind not in "biu":
         return None
     numbers = np.ma.getdata(block)
+    indices = numbers.view(np.uint8).T if numbers.itemsize == 1 and not np.ma.is_masked(block) else None
+    if indices is not None and (found := few_in(indices)) is not None:
+        return _palette(indices, np.arange(found.shape[1], dtype=np.float64), found)
     numbers = numbers.view(np.uint8) if numbers.dtype == bool else numbers
     numbers = numbers if numbers.flags.forc else numbers.copy("K")  # on which the range is several times as quick
     low, high = int(numbers.min()), int(numbers.max())
     if high - low >= min(255, len(block)):
         return None
-    if numbers.itemsize == 1 and low == 0 and not np.ma.is_masked(block):
-        indices = transposed(numbers.view(np.uint8), np.uint8)
-    else:
-        indices = transposed(np.subtract(numbers, numbers.dtype.type(low), dtype=np.uint8, casting="unsafe"), np.uint8)
+    indices = np.subtract(numbers, numbers.dtype.type(low), dtype=np.uint8, casting="unsafe")
     if np.ma.is_masked(block):
-        np.maximum(
-            indices,
-            transposed(np.ma.getmaskarray(block).view(np.uint8), np.uint8) * np.uint8(high - low + 1),
-            out=indices,
-        )
-    return Palette(indices, np.array([*range(low, high + 1), np.nan], np.float64), occurring(indices, high - low + 2))
+        np.maximum(indices, np.ma.getmaskarray(block).view(np.uint8) * np.uint8(high - low + 1), out=indices)
+    values = np.array([*range(low, high + 1), np.nan], np.float64)
+    if len(values) < FEW and (found := few_in(indices.T)) is not None:
+        return _palette(indices.T, values[: found.shape[1]], found)
+    indices = transposed(indices, np.uint8)
+    return _palette(indices, values, occurring(indices, len(values)))
+
+
+def _palette(indices: np.ndarray, values: np.ndarray, found: np.ndarray) -> Palette:
+    few = suits_planes(np.count_nonzero(found, axis=1).max(), indices.shape[1])
+    return Palette(Planes.of(indices, found) if few else transposed(indices.T, np.uint8), values, found)
 
 
 def _shared_type(table: pa.Table) -> pa.DataType | None:

@@ -119,7 +119,7 @@ class Schema:
     @property
     def distinct_types(self) -> set[pa.DataType]:
         # By identity first, because hashing a type is slow and wide data repeats a few.
-        return set({id(data_type): data_type for data_type in self.types}.values())
+        return set(dict(zip(map(id, types := self.types.tolist()), types, strict=True)).values())
 
     @cached_property
     def cell_bytes(self) -> int:

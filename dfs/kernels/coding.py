@@ -3,7 +3,7 @@
 import numpy as np
 
 from dfs.kernels.compile import helper, kernel
-from dfs.kernels.machine import TILE, at, equal_bits, lowest_one, ones_in, turn_tile
+from dfs.kernels.machine import TILE, at, equal_bits, lowest_one, turn_tile
 
 _FEW_EDGES = 16
 _BUCKETS_PER_EDGE = 4
@@ -97,16 +97,9 @@ def turned(matrix: np.ndarray) -> np.ndarray:
 @kernel
 def occurring(indices: np.ndarray, n_values: int) -> np.ndarray:
     """For (columns, rows) bytes: a (columns, values) mask of the values that each column has."""
-    n_columns, n_rows = indices.shape
-    found = np.zeros((n_columns, n_values), np.bool_)
-    for column in range(n_columns):
-        compared = n_rows - n_rows % 64 if n_values <= 32 else 0
-        for value in range(n_values):
-            for row in range(0, compared, 64):
-                if equal_bits(indices, column * n_rows + row, value):
-                    found[column, value] = True
-                    break
-        for row in range(compared, n_rows):
+    found = np.zeros((len(indices), n_values), np.bool_)
+    for column in range(len(indices)):
+        for row in range(indices.shape[1]):
             found[column, indices[column, row]] = True
     return found
 
@@ -127,37 +120,3 @@ def looked_up(indices: np.ndarray, tables: np.ndarray, found: np.ndarray) -> np.
             for row in range(len(own)):
                 out[row] = at(table, own[row])
     return codes
-
-
-@kernel
-def planes_of(codes: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For (columns, rows) bytes: for each of `columns`, a bit for each row that has the value beside it."""
-    n_rows, rest = codes.shape[1], codes.shape[1] % 64
-    words = np.empty((len(columns), (n_rows + 63) // 64), np.uint64)
-    for plane in range(len(columns)):
-        first, value = columns[plane] * n_rows, values[plane]
-        for word in range(n_rows // 64):
-            words[plane, word] = equal_bits(codes, first + 64 * word, value)
-        if rest:
-            bits = np.uint64(0)
-            if n_rows > 64:
-                bits = equal_bits(codes, first + n_rows - 64, value) >> np.uint64(64 - rest)
-            for row in range(0 if n_rows > 64 else rest):
-                bits |= np.uint64(codes[columns[plane], row] == value) << np.uint64(row)
-            words[plane, -1] = bits
-    return words
-
-
-@kernel
-def plane_totals(words: np.ndarray, offsets: np.ndarray, n_rows: int) -> np.ndarray:
-    """The rows that have each code of some `Planes`."""
-    totals = np.empty(offsets[-1], np.int64)
-    for column in range(len(offsets) - 1):
-        rest = n_rows
-        for level in range(offsets[column], offsets[column + 1] - 1):
-            total, plane = 0, words[level - column]
-            for word in range(len(plane)):
-                total += ones_in(plane[word])
-            totals[level], rest = total, rest - total
-        totals[offsets[column + 1] - 1] = rest
-    return totals

@@ -22,7 +22,10 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a function that Python calls. It returns its results and writes to no argument."""
+    """Compile a function that Python calls. It writes to no argument, except one given by keyword.
+
+    That is for large results: NumPy asks the system for large pages, which are several times as quick to touch.
+    """
     try:
         compiled = numba.njit(function, nogil=True, error_model="numpy", cache=True)
     except RuntimeError:  # neither the install nor the home folder can be written to

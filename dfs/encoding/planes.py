@@ -1,0 +1,132 @@
+"""Columns of few codes as bit planes: for each code, a bit for each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from dfs.encoding.values import transposed
+from dfs.kernels.coding import occurring
+from dfs.kernels.decoding import unpack_planes
+from dfs.kernels.machine import TILE
+from dfs.kernels.planes import FEW, few_values, plane_totals, planes_of_columns, planes_of_rows
+from dfs.ragged import Ragged, offsets_of
+
+# A table costs a pass over the words for each pair of planes, so past these sizes a pass over the bytes is quicker.
+_MOST_CODES, _MOST_IN_SHORT_PLANES, _SHORT = 17, 9, 4096
+
+
+def suits_planes(n_codes: int, n_rows: int) -> bool:
+    return n_codes <= (_MOST_IN_SHORT_PLANES if n_rows < _SHORT else _MOST_CODES)
+
+
+@dataclass(frozen=True)
+class Planes:
+    words: np.ndarray
+    """(planes, words) uint64. A column's last code has no plane: it is in the rows that the others leave."""
+    codes: np.ndarray
+    """The code of each, ragged by column. Several planes may have the same."""
+    totals: np.ndarray
+    """How many rows have each."""
+    offsets: np.ndarray
+    n_rows: int
+
+    @classmethod
+    def of(cls, codes: np.ndarray, occurs: np.ndarray | None = None) -> Self:
+        """From (columns, rows) codes, and if it is at hand the mask of those that each column has."""
+        codes = codes.astype(np.uint8, copy=False)
+        if occurs is None and (occurs := few_in(codes)) is None:
+            occurs = occurring(codes, 256)
+        (columns, found), offsets = np.nonzero(occurs), offsets_of(np.count_nonzero(occurs, axis=1))
+        with_plane = np.append(columns[1:] == columns[:-1], False)
+        words, n_rows = _words(codes, columns[with_plane], found[with_plane]), codes.shape[1]
+        return cls(words, found.astype(np.uint16), plane_totals(words, offsets, n_rows), offsets, n_rows)
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The columns of each part in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        words, codes, totals = map(np.concatenate, zip(*(part.arrays[:3] for part in parts), strict=True))
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        return cls(words, codes, totals, offsets, parts[0].n_rows)
+
+    def take(self, columns: np.ndarray) -> Self:
+        levels = Ragged(np.arange(len(self.codes)), self.offsets).take(columns)
+        planes = np.delete(levels.values - columns[levels.owners], levels.offsets[1:] - 1)
+        codes, totals = self.codes[levels.values], self.totals[levels.values]
+        return replace(self, words=self.words[planes], codes=codes, totals=totals, offsets=levels.offsets)
+
+    def within(self, rows: np.ndarray, others: np.ndarray) -> Self:
+        """With the rows outside a mask moved to a plane of their own, whose code in each column is in `others`."""
+        outside = _words(rows.view(np.uint8)[None], np.zeros(1, np.int64), np.zeros(1, np.int64))
+        starts, numbers = self.offsets[:-1], np.arange(len(self.offsets))
+        words = np.insert(self.words & ~outside, starts - numbers[:-1], outside, axis=0)
+        codes, offsets = np.insert(self.codes, starts, others), self.offsets + numbers
+        return replace(
+            self, words=words, codes=codes, totals=plane_totals(words, offsets, self.n_rows), offsets=offsets
+        )
+
+    def occurring_in(self, rows: np.ndarray) -> np.ndarray:
+        """For each code, whether a row of a mask has it."""
+        words = self.words & _words(rows.view(np.uint8)[None], np.zeros(1, np.int64), np.ones(1, np.int64))
+        return plane_totals(words, self.offsets, int(np.count_nonzero(rows))) > 0
+
+    def split(self, other: Self, n_splits: int) -> Self:
+        """Each code times `n_splits`, plus the code in the one column of `other`."""
+        both = (self._completed()[:, None] & other._completed()).reshape(-1, self.words.shape[1])
+        codes, offsets = self.codes[:, None] * np.uint16(n_splits) + other.codes, self.offsets * len(other.codes)
+        words = np.delete(both, offsets[1:] - 1, axis=0)
+        return type(self)(words, codes.reshape(-1), plane_totals(words, offsets, self.n_rows), offsets, self.n_rows)
+
+    def _completed(self) -> np.ndarray:
+        """A plane for every code. Those of the last codes go on past the rows."""
+        words = np.empty((len(self.codes), self.words.shape[1]), np.uint64)
+        for column, (start, stop) in enumerate(pairwise(self.offsets.tolist())):
+            words[start : stop - 1] = own = self.words[start - column : stop - column - 1]
+            words[stop - 1] = ~np.bitwise_or.reduce(own)
+        return words
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.words, self.codes, self.totals, self.offsets
+
+    def unpacked(self, columns: np.ndarray) -> np.ndarray:
+        """(columns, rows) codes."""
+        return unpack_planes(self.words, self.codes, self.offsets, columns, self.n_rows)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays)
+
+
+def few_in(codes: np.ndarray) -> np.ndarray | None:
+    """For (columns, rows) bytes, a (columns, values) mask of those that occur; or None if any is not small."""
+    by_rows = _is_by_rows(codes)
+    masks = few_values(*_span(codes.T if by_rows else codes), by_rows)
+    n_values = int(masks.max()).bit_length()
+    return None if n_values == FEW else (masks[:, None] >> np.arange(n_values, dtype=np.uint32) & 1).astype(bool)
+
+
+def _words(codes: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    words = np.empty((len(columns), -(-codes.shape[1] // 64)), np.uint64)
+    if _is_by_rows(codes):
+        planes_of_rows(*_span(codes.T), columns, values, out=words)
+    else:
+        planes_of_columns(transposed(codes.T, np.uint8), columns, values, out=words)
+    return words
+
+
+def _is_by_rows(codes: np.ndarray) -> bool:
+    return codes.strides[0] == 1 < codes.strides[1] and min(codes.shape) >= TILE
+
+
+def _span(matrix: np.ndarray) -> tuple[np.ndarray, tuple[int, int, int]]:
+    """As the kernels take it. Some columns of a wider matrix need no copy."""
+    if matrix.strides[1] != 1 or matrix.strides[0] < 0:
+        matrix = matrix.copy()
+    (n_lines, length), step = matrix.shape, matrix.strides[0]
+    return as_strided(matrix, (max(0, (n_lines - 1) * step + length),), (1,)), (n_lines, length, step)
