@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_wine
 
 import dfs
+from dfs.search.sequential import JointInformation, LeastRedundancy, pick_in_turn
 
 import slow
 from workloads import WORKLOADS
@@ -122,3 +123,22 @@ def test_ifsa_cuts_every_column_of_numbers_into_equal_widths(n_bins):
         np.testing.assert_allclose(ifsa.scores_, gains, atol=1e-12)
         assert ifsa.get_support().tolist() == [gain > 0.3 for gain in gains]
     assert dfs.IFSA(threshold=-1.7).fit(X * 0, y).get_support().all()
+
+
+@pytest.mark.parametrize("criterion", [LeastRedundancy, JointInformation])
+def test_likely_picks_are_counted_ahead_and_remembered(criterion):
+    rng, asked = np.random.default_rng(0), []
+    relevance, terms = rng.random(100) / 10, 0.5 + rng.random((100, 100)) / 10
+
+    def counter(anchors, columns, wanted):
+        asked.append((100 * anchors[:, None] + columns)[wanted])
+        return terms[np.ix_(anchors, columns)] * wanted
+
+    plain = pick_in_turn(criterion(relevance, np.ones(100)), counter, 40, batch=1)
+    assert len(asked) >= 39
+    asked.clear()
+    picks = pick_in_turn(criterion(relevance, np.ones(100)), counter, 40, batch=400)
+    assert (picks.order.tolist(), picks.scores.tolist()) == (plain.order.tolist(), plain.scores.tolist())
+    assert len(asked) < 20
+    # A term is counted again only for a feature that had fallen behind when its anchor was picked.
+    assert len(np.concatenate(asked)) == picks.n_pairs < 1.1 * len(np.unique(np.concatenate(asked)))

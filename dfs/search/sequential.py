@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from dfs.search.best_first import highest
 _UNIT = 2.0**48  # sums in fixed point come out the same however their terms were fetched
 _TIE = 2.0**-45
 _MOST_PAIRS_AT_ONCE = 2**22
+_BATCHES_AHEAD = 3
 
 
 class Criterion(ABC):
@@ -27,6 +29,10 @@ class Criterion(ABC):
     def bounds(self, picks: np.ndarray) -> np.ndarray:
         """Upper bounds, which are exact for the features that have all their terms. There is at least one pick."""
 
+    def guesses(self, picks: np.ndarray) -> np.ndarray:
+        """Likely scores, up to a constant: the terms that a feature lacks are taken to be like those that it has."""
+        return self.bounds(picks)
+
     def absorb(self, columns: np.ndarray, terms: np.ndarray, wanted: np.ndarray | np.bool_) -> None:
         """`terms` is (picks, columns), and 0 where not wanted."""
         self._sums[columns] += np.rint(terms * _UNIT).astype(np.int64).sum(axis=0)
@@ -38,6 +44,9 @@ class LeastRedundancy(Criterion):
     def bounds(self, picks: np.ndarray) -> np.ndarray:
         return self.relevance - self._sums / (_UNIT * len(picks))
 
+    def guesses(self, picks: np.ndarray) -> np.ndarray:
+        return self.relevance - self._sums / (_UNIT * np.maximum(self.n_known, 1))
+
 
 class JointInformation(Criterion):
     """JMI, as the mean of I(X, W; C) = I(W; C) + I(X; C | W). The terms are the latter, which is at most H(X)."""
@@ -45,6 +54,9 @@ class JointInformation(Criterion):
     def bounds(self, picks: np.ndarray) -> np.ndarray:
         unknown = (len(picks) - self.n_known) * self.entropy
         return self.relevance[picks].mean() + (self._sums / _UNIT + unknown) / len(picks)
+
+    def guesses(self, picks: np.ndarray) -> np.ndarray:
+        return np.where(self.n_known, self._sums / (_UNIT * np.maximum(self.n_known, 1)), self.relevance)
 
 
 class LeastConditional(Criterion):
@@ -71,23 +83,25 @@ class Picks(NamedTuple):
 def pick_in_turn(criterion: Criterion, counter: Counter, k: int, batch: int) -> Picks:
     """A feature is counted against the picks only once its bound could win. Of equals, the lower column does."""
     terms, scores, side = _Terms(criterion, counter), [], math.isqrt(batch)
-    allowance = side
-    while len(terms.order) < min(k, len(criterion.relevance)):
+    allowance, k = side, min(k, len(criterion.relevance))
+    while (n_picks := len(terms.order)) < k:
         first_bounds = bounds = terms.bounds()
         while True:
-            exact = criterion.n_known == len(terms.order)
+            exact = criterion.n_known == n_picks
             floor = np.where(exact, bounds, -np.inf).max() - _TIE
             doubtful = np.flatnonzero(~exact & (bounds > floor))
             if not len(doubtful):
                 break
             # The most promising first: their exact scores raise the floor, and may rule out the rest uncounted.
-            allowance = min(
-                allowance, max(side, _MOST_PAIRS_AT_ONCE // (len(terms.order) - criterion.n_known[doubtful].min()))
-            )
-            leaders = highest(bounds, min(side, len(bounds) - len(terms.order)))
-            few = allowance == side
+            allowance = min(allowance, max(side, _MOST_PAIRS_AT_ONCE // (n_picks - criterion.n_known[doubtful].min())))
             wanted = doubtful if len(doubtful) <= allowance else doubtful[highest(bounds[doubtful], allowance)]
-            terms.fetch(np.union1d(wanted, leaders) if few else np.sort(wanted), ahead=leaders if few else leaders[:0])
+            # Where a round trip would be mostly overhead, it counts the strongest rivals against likely picks too.
+            n_rivals = min(allowance, len(bounds) - n_picks)
+            if (n_ahead := min(side, _BATCHES_AHEAD * batch // n_rivals, k - n_picks - 1)) > 1:
+                ahead = highest(terms.guesses(), n_ahead)
+                terms.fetch(np.unique([*wanted, *highest(bounds, n_rivals), *ahead]), ahead)
+            else:
+                terms.fetch(np.sort(wanted), wanted[:0])
             bounds, allowance = terms.bounds(), 16 * allowance
         terms.pick(int(np.argmax(bounds > floor)))
         scores.append(bounds[terms.order[-1]])
@@ -103,32 +117,41 @@ class _Terms:
     def __init__(self, criterion: Criterion, counter: Counter) -> None:
         self._criterion, self._counter = criterion, counter
         self.order, self.n_pairs = np.empty(0, np.int64), 0
-        self._ahead: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._ahead: defaultdict[int, dict[int, float]] = defaultdict(dict)
+        """For some features not yet picked, the terms that others would get from them."""
 
     def bounds(self) -> np.ndarray:
         bounds = self._criterion.bounds(self.order) if len(self.order) else self._criterion.relevance.copy()
         bounds[self.order] = -np.inf
         return bounds
 
+    def guesses(self) -> np.ndarray:
+        guesses = self._criterion.guesses(self.order)
+        guesses[self.order] = -np.inf
+        return guesses
+
     def fetch(self, columns: np.ndarray, ahead: np.ndarray) -> None:
         """`ahead` are likely picks. Counting against them now spares a round trip for each that does get picked."""
         n_known, n_picks = self._criterion.n_known, len(self.order)
         turns = np.arange(n_known[columns].min(), n_picks)
-        anchors = np.append(self.order[turns], ahead)
-        wanted = np.vstack([turns[:, None] >= n_known[columns], ahead[:, None] != columns])
-        rising, terms = np.argsort(anchors), np.empty(wanted.shape)
+        lacking = [self._lacking(anchor, columns.tolist()) for anchor in ahead.tolist()]
+        anchors, wanted = np.append(self.order[turns], ahead), np.vstack([turns[:, None] >= n_known[columns], *lacking])
+        rising, terms = np.argsort(anchors), np.zeros(wanted.shape)
+        rising = rising[np.count_nonzero(wanted, axis=1)[rising] > 0]
         terms[rising] = self._counter(anchors[rising], columns, wanted[rising])
         self._criterion.absorb(columns, terms[: len(turns)], wanted[: len(turns)])
-        n_known[columns], self.n_pairs = n_picks, self.n_pairs + int(wanted.sum())
-        if len(ahead):
-            self._ahead = {
-                anchor: (columns, own) for anchor, own in zip(ahead.tolist(), terms[len(turns) :], strict=True)
-            }
+        n_known[columns], self.n_pairs = n_picks, self.n_pairs + int(np.count_nonzero(wanted))
+        for anchor, own, new in zip(ahead.tolist(), terms[len(turns) :], lacking, strict=True):
+            self._ahead[anchor].update(zip(columns[new].tolist(), own[new].tolist(), strict=True))
 
     def pick(self, column: int) -> None:
-        if column in self._ahead:
-            columns, terms = self._ahead[column]
+        if held := self._ahead.pop(column, None):
+            columns, terms = np.array(list(held)), np.array(list(held.values()))
             ready = self._criterion.n_known[columns] == len(self.order)
             self._criterion.absorb(columns[ready], terms[None, ready], np.True_)
             self._criterion.n_known[columns[ready]] += 1
         self.order = np.append(self.order, column)
+
+    def _lacking(self, anchor: int, columns: list[int]) -> np.ndarray:
+        held = self._ahead[anchor]
+        return np.array([column != anchor and column not in held for column in columns])
