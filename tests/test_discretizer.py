@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import dfs
+from dfs.kernels.coding import places
 from dfs.kernels.cutting import cut_places
 
 import slow
@@ -207,3 +208,15 @@ def test_as_a_step_before_a_selector(patients):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         dfs.Discretizer(**options).fit(pd.DataFrame({"size": [0.5, 1.5]}))
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0, 5, 17, 60, 3000]), st.sampled_from([0.1, 3, 300]), st.booleans())
+def test_places_are_those_of_a_binary_search(seed, n_edges, skew, endless):
+    """Skewed edges crowd into a few buckets, and infinite ones leave only one."""
+    rng = np.random.default_rng(seed)
+    drawn = np.sinh(np.clip(skew * rng.normal(size=n_edges + 500), -700, 700))
+    edges = np.unique([*drawn[:n_edges], *[-np.inf, np.inf] * endless])
+    values = np.concatenate([drawn, np.nextafter(drawn, np.inf), [np.nan, -np.inf, np.inf, 0]])
+    codes = np.empty(len(values), np.uint16)
+    places(values, np.array([0, len(values)]), edges, np.array([0]), np.array([len(edges)]), out=codes)
+    assert codes.tolist() == np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values)).tolist()

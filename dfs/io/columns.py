@@ -121,16 +121,22 @@ class Columns:
         """
         cells, runs = block_cells(), self.runs
         n_dense = sum(len(run) for run in runs if not run.sparsity)
+        n_cells, cell_bytes = self.n_rows * n_dense, max(run.schema.cell_bytes for run in runs)
+        in_memory, growth = any(run.source.in_memory for run in runs), 1
+        if in_memory and cell_bytes == 1 and n_cells > _FEWEST_BLOCKS * cells:
+            # Bytes are encoded so quickly that in blocks of the usual size, Python would take longer than they do.
+            n_blocks = max(_FEWEST_BLOCKS, len(thread_memories()))
+            growth = max(1, min(large_block_bytes() // 8, n_cells // n_blocks) // cells)
+        cells *= growth
 
         def bands(run: Columns) -> np.ndarray:
-            height = run.source.band_height(len(run) if run.sparsity else n_dense)
+            height = run.source.band_height(len(run)) if run.sparsity else growth * run.source.band_height(n_dense)
             return run.source.row_blocks(height, height if run.source.seekable else max(height, cells // 4))
 
         rows = max(map(bands, runs), key=len)
-        n_cells = self.n_rows * n_dense
-        if len(rows) > 2 and not any(run.source.in_memory for run in runs):
+        if len(rows) > 2 and not in_memory:
             # A band in one block stays on one worker, and then none of its columns need travel to meet another.
-            affordable = large_block_bytes() // max(2, *(run.schema.cell_bytes for run in runs))
+            affordable = large_block_bytes() // max(2, cell_bytes)
             cells = max(cells, min(affordable, n_cells // (_FEWEST_BLOCKS * len(thread_memories()))))
         # Data of only a few blocks gets smaller ones, so that more cores have work.
         cells = min(cells, max(block_cells() // 32, -(-n_cells // _FEWEST_BLOCKS)))

@@ -3,11 +3,11 @@
 import numpy as np
 
 from dfs.kernels.compile import helper, kernel
-from dfs.kernels.machine import TILE, at, equal_bits, lowest_one, turn_tile
+from dfs.kernels.machine import LINE, TILE, at, n_below, turn_tile
 
 _FEW_EDGES = 16
-_BUCKETS_PER_EDGE = 4
-_BATCH = 1024
+_BUCKETS_PER_EDGE = 2
+_BATCH = 256
 
 
 @helper
@@ -21,63 +21,56 @@ def _count_below(values: np.ndarray, edges: np.ndarray, codes: np.ndarray) -> No
 
 @helper
 def _bucket(value: float, low: float, scale: float, last: float) -> np.int32:
-    """It never falls as the value rises. NaN is in the first."""
-    place = (value - low) * scale + 1
-    return np.int32((place if place < last else last) if place > 0 else 0.0)
+    """It never falls as the value rises. NaN is alone in bucket 0."""
+    place = (value - low) * scale + 2
+    return np.int32(0.0 if np.isnan(value) else (place if place < last else last) if place > 1 else 1.0)
 
 
 @kernel
 def places(
-    values: np.ndarray, offsets: np.ndarray, edges: np.ndarray, firsts: np.ndarray, ends: np.ndarray
-) -> np.ndarray:
+    values: np.ndarray, offsets: np.ndarray, edges: np.ndarray, firsts: np.ndarray, ends: np.ndarray, out: np.ndarray
+) -> None:
     """For ragged float64 columns: 0 for NaN, else 1 + how many of the column's edges lie strictly below the value.
 
     A column's edges are ``edges[firsts[column]:ends[column]]``. Equal buckets over most of their range say where to
-    look; a crowded bucket, as an outlier's is, is bisected.
+    look, at a `LINE` of edges at once; a crowded bucket, as an outlier's is, is bisected.
     """
     most = 0
     for column in range(len(firsts)):
         most = max(most, ends[column] - firsts[column])
-    codes, buckets, crowded = np.empty(len(values), np.uint16), np.empty(_BATCH, np.int32), np.empty(_BATCH, np.bool_)
-    own, before = np.empty(most + 3), np.empty(_BUCKETS_PER_EDGE * most + 4, np.uint16)
+    buckets, tops = np.empty(_BATCH, np.int32), np.empty(most + 1 + LINE)
+    lowest = np.empty(_BUCKETS_PER_EDGE * most + 4, np.uint16)  # code in each bucket
     for column in range(len(offsets) - 1):
         first, n_edges, stop = firsts[column], ends[column] - firsts[column], offsets[column + 1]
         if n_edges <= _FEW_EDGES:
             for start in range(offsets[column], stop, _BATCH):
                 end = min(start + _BATCH, stop)
-                _count_below(values[start:end], edges[first : first + n_edges], codes[start:end])
+                _count_below(values[start:end], edges[first : first + n_edges], out[start:end])
             continue
         low, high = edges[first + n_edges // 64], edges[first + n_edges - 1 - n_edges // 64]
-        n_buckets = min(_BUCKETS_PER_EDGE * n_edges, 2 * (stop - offsets[column]))
+        n_buckets, code = min(_BUCKETS_PER_EDGE * n_edges, stop - offsets[column]), np.uint16(1)
         # A range too wide for a float has one bucket.
-        scale, last = n_buckets / (high - low) if high - low < np.inf else np.nan, n_buckets + 1.0
-        before[: n_buckets + 3], own[n_edges : n_edges + 3], n_before = 0, np.inf, np.uint16(0)
+        scale, last = n_buckets / (high - low) if high - low < np.inf else np.nan, n_buckets + 2.0
+        lowest[: n_buckets + 4], tops[0], tops[n_edges + 1 : n_edges + 1 + LINE] = 0, np.nan, np.inf
         for edge in range(n_edges):
-            own[edge] = edges[first + edge]
-            before[np.uint32(_bucket(own[edge], low, scale, last) + 1)] = edge + 1
-        for bucket in range(n_buckets + 3):
-            before[bucket] = n_before = max(n_before, before[bucket])
+            tops[edge + 1] = top = edges[np.uint64(first + edge)]
+            lowest[np.uint32(_bucket(top, low, scale, last) + 1)] = edge + 2
+        for bucket in range(1, n_buckets + 4):
+            lowest[bucket] = code = max(code, lowest[bucket])
         for start in range(offsets[column], stop, _BATCH):
-            batch, out = values[start : min(start + _BATCH, stop)], codes[start:]
+            batch, codes = values[start : min(start + _BATCH, stop)], out[start:]
             for i in range(len(batch)):
                 buckets[i] = _bucket(batch[i], low, scale, last)
             for i in range(len(batch)):
-                value, below = batch[i], np.int64(at(before, buckets[i]))
-                passed = np.int64(at(own, below) < value) + np.int64(at(own, below + 1) < value)
-                out[i], crowded[i] = 0 if np.isnan(value) else below + passed + 1, at(own, below + 2) < value
-            crowded[len(batch) : len(batch) + 64] = False
-            for word in range(0, len(batch), 64):
-                marks = equal_bits(crowded, word, 1)
-                while marks:
-                    i, marks = word + lowest_one(marks), marks & (marks - np.uint64(1))
-                    value, below = batch[i], np.int64(at(before, buckets[i])) + 3
-                    span = at(before, buckets[i] + 1) - below + 1
-                    while span > 1:
-                        half = span >> 1
-                        below += half * (at(own, below + half - 1) < value)
-                        span -= half
-                    out[i] = below + 1
-    return codes
+                value, place = batch[i], np.int64(at(lowest, buckets[i]))
+                passed = n_below(tops, place, value)
+                place += passed
+                span = at(lowest, buckets[i] + 1) - place + 1 if passed == LINE else 0
+                while span > 1:
+                    half = span >> 1
+                    place += half * (at(tops, place + half - 1) < value)
+                    span -= half
+                codes[i] = place
 
 
 @kernel

@@ -31,6 +31,11 @@ def _lanes(numbers: list[int]) -> Any:
     return ir.Constant(ir.VectorType(ir.IntType(32), len(numbers)), numbers)
 
 
+def _in_every_lane(builder: Any, value: Any, vector_type: Any) -> Any:
+    one = builder.insert_element(ir.Constant(vector_type, None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(one, one, _lanes([0] * vector_type.count))
+
+
 @intrinsic
 def ones_in(typing_context: Any, word: Any) -> Any:
     """The processor's own count of set bits."""
@@ -86,11 +91,23 @@ def equal_bits(typing_context: Any, array: Any, start: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _address(context, builder, signature.args[0], *arguments[:2])
         own = builder.load(_bytes_at(builder, address, 64), align=1)
-        one = builder.insert_element(ir.Constant(own.type, None), arguments[2], ir.IntType(32)(0))
-        equal = builder.icmp_unsigned("==", own, builder.shuffle_vector(one, one, _lanes([0] * 64)))
+        equal = builder.icmp_unsigned("==", own, _in_every_lane(builder, arguments[2], own.type))
         return builder.bitcast(equal, ir.IntType(64))
 
     return types.uint64(array, types.int64, types.uint8), emit
+
+
+@intrinsic
+def n_below(typing_context: Any, array: Any, start: Any, value: Any) -> Any:
+    """How many of the `LINE` floats from `start` are less than `value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature.args[0], *arguments[:2])
+        own = builder.load(builder.bitcast(address, ir.VectorType(ir.DoubleType(), LINE).as_pointer()), align=8)
+        less = builder.fcmp_ordered("<", own, _in_every_lane(builder, arguments[2], own.type))
+        return builder.ctpop(builder.zext(builder.bitcast(less, ir.IntType(LINE)), _WORD))
+
+    return types.int64(array, types.int64, types.float64), emit
 
 
 @intrinsic
