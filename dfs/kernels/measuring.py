@@ -157,18 +157,17 @@ def information(
         for entry in range(starts[i + 1] - first):
             filled[n_filled, 0] = entry
             n_filled += np.uint64(at(counts, first + entry) != 0)
-        last_row, n_rows, in_row, total = (
-            np.int64(-1),
-            0,
-            0,
-            0,
-        )  # a row is that of one group, and only those in use are numbered
+        # A row is that of one group, and only those in use are numbered.
+        last_row, n_rows, in_row, total = np.int64(-1), 0, 0, 0
+        per_size, per_width, n_groups = 1 / size, 1 / width, width // size
         for k in range(n_filled):
             count = at(counts, first + filled[k, 0])
             cell = np.uint32(at(places, first + filled[k, 0]) if len(places) else filled[k, 0])
-            row, column = np.uint32(cell // size), np.uint32(cell % np.uint32(width))
-            n_rows, in_row, last_row = n_rows + (row != last_row), in_row * (row == last_row) + count, np.int64(row)
-            filled[k, 1], filled[k, 2], filled[k, 3] = n_rows, column, column // size
+            # Several times as quick as dividing, and the half keeps it exact.
+            row, level = np.int64((cell + 0.5) * per_size), np.int64((cell + 0.5) * per_width)
+            column = np.uint32(cell - level * width)
+            n_rows, in_row, last_row = n_rows + (row != last_row), in_row * (row == last_row) + count, row
+            filled[k, 1], filled[k, 2], filled[k, 3] = n_rows, column, row - level * n_groups
             rows[np.uint64(n_rows)] = in_row
             columns[column] += count
             groups[filled[k, 3]] += count
