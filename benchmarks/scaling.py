@@ -103,7 +103,7 @@ def more_workers(settings: Settings) -> str:
         folder, seconds = _files(name, 10 * settings.scale).name, []
         for n_workers in (1, 2):
             with _cluster(n_workers):
-                seconds.append(timed(_fit_files, folder)[0])
+                seconds.append(timed(_fit_files, folder, repeats=5 if settings.scale >= 1 else 1)[0])
         rows.append([name, *map(figure, [*seconds, seconds[0] / seconds[1]])])
     caption = "Seconds for CFS on the same files, with one thread a worker."
     return section("More workers", caption, ["Workload", "One worker", "Two", "Ratio"], rows)

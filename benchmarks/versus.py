@@ -14,6 +14,8 @@ from timing import timed
 from workloads import WORKLOADS, Workload
 
 WIDTHS = dfs.Discretizer(method="width")
+QUICK = 3
+"""Under this many seconds a peer too gets the median of five runs, since one would be mostly noise."""
 CONTESTS = {
     ("CFS", "weka"): ("cfs", dfs.CFS(), (100, 100, 200, 200, 100)),
     ("CFS", "fast-select"): ("cfs", dfs.CFS(), (10, 100, 200, 100, None)),
@@ -69,6 +71,8 @@ def _peer(peer: str, task: str, workload: Workload, limit: float) -> tuple[float
         return np.nan, "absent", ""
     try:
         seconds, selected = time_peer(peer, task, workload, limit)
+        if seconds < QUICK:
+            seconds = np.median([seconds, *(time_peer(peer, task, workload, limit)[0] for _ in range(4))])
     except subprocess.TimeoutExpired:
         return limit, f"over {limit:g}", ""
     except ValueError:
