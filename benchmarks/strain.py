@@ -99,6 +99,7 @@ def many_fits(folder: Path) -> None:
         for _ in range(50):
             dfs.CFS().fit(data)
             sizes.append([resident(), sum(client.run(resident).values())])
+        time.sleep(1)  # Dask releases in the background, which takes some 20 ms
         assert not any(client.has_what().values())
     early, late = np.mean(sizes[10:20], axis=0), np.mean(sizes[40:], axis=0)
     print(f"  MB of the driver with the scheduler, and of the workers: {early.round()} at first, then {late.round()}")

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from contextvars import Context, ContextVar
-from operator import itemgetter, methodcaller
+from operator import methodcaller
 from typing import Any
 
 import dask
@@ -57,7 +57,7 @@ class Graph:
 
     def share(self, identity: Hashable, value: Any) -> TaskRef:
         """A large argument of many tasks, sent to each worker once."""
-        return self.once(identity, "shared", lambda: call(itemgetter(0), [value]))
+        return self.once(identity, "shared", lambda: call(_same, value))
 
     def include(self, identity: Hashable, tasks: Mapping[Any, Any]) -> None:
         """The tasks of a Dask collection."""
