@@ -14,7 +14,7 @@ from dfs.search.best_first import highest
 _UNIT = 2.0**48  # sums in fixed point come out the same however their terms were fetched
 _TIE = 2.0**-45
 _MOST_PAIRS_AT_ONCE = 2**22
-_BATCHES_AHEAD = 3
+_BATCHES_AHEAD = 16  # most likely picks are picked in the end, so few of these pairs are wasted
 
 
 class Criterion(ABC):
@@ -95,18 +95,18 @@ def pick_in_turn(criterion: Criterion, counter: Counter, k: int, batch: int) -> 
             # The most promising first: their exact scores raise the floor, and may rule out the rest uncounted.
             allowance = min(allowance, max(side, _MOST_PAIRS_AT_ONCE // (n_picks - criterion.n_known[doubtful].min())))
             wanted = doubtful if len(doubtful) <= allowance else doubtful[highest(bounds[doubtful], allowance)]
-            # Where a round trip would be mostly overhead, it counts the strongest rivals against likely picks too.
+            # If they are few, the strongest rivals are counted against likely picks in the same round trip.
             n_rivals = min(allowance, len(bounds) - n_picks)
             if (n_ahead := min(side, _BATCHES_AHEAD * batch // n_rivals, k - n_picks - 1)) > 1:
-                ahead = highest(terms.guesses(), n_ahead)
-                terms.fetch(np.unique([*wanted, *highest(bounds, n_rivals), *ahead]), ahead)
+                ahead, rivals = highest(terms.guesses(), n_ahead), np.argpartition(-bounds, n_rivals - 1)[:n_rivals]
+                terms.fetch(np.flatnonzero(np.bincount(np.concatenate([wanted, rivals, ahead]))), ahead)
             else:
                 terms.fetch(np.sort(wanted), wanted[:0])
             bounds, allowance = terms.bounds(), 16 * allowance
         terms.pick(int(np.argmax(bounds > floor)))
         scores.append(bounds[terms.order[-1]])
-        # The next pick will likely need as many, and should get them in one round trip.
-        allowance = max(side, int(1.2 * np.count_nonzero(first_bounds > floor)))
+        if bounds is not first_bounds:  # the next pick that counts will likely need as many, in one round trip
+            allowance = max(side, int(1.2 * np.count_nonzero(first_bounds > floor)))
         progress.note(f"{len(terms.order):,} picked, {terms.n_pairs:,} pairs counted")
     return Picks(terms.order, np.array(scores), terms.n_pairs)
 
@@ -117,8 +117,8 @@ class _Terms:
     def __init__(self, criterion: Criterion, counter: Counter) -> None:
         self._criterion, self._counter = criterion, counter
         self.order, self.n_pairs = np.empty(0, np.int64), 0
-        self._ahead: defaultdict[int, dict[int, float]] = defaultdict(dict)
-        """For some features not yet picked, the terms that others would get from them."""
+        self._ahead: defaultdict[int, list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
+        """For some features not yet picked, batches of columns and the terms that those would get from them."""
 
     def bounds(self) -> np.ndarray:
         bounds = self._criterion.bounds(self.order) if len(self.order) else self._criterion.relevance.copy()
@@ -134,7 +134,7 @@ class _Terms:
         """`ahead` are likely picks. Counting against them now spares a round trip for each that does get picked."""
         n_known, n_picks = self._criterion.n_known, len(self.order)
         turns = np.arange(n_known[columns].min(), n_picks)
-        lacking = [self._lacking(anchor, columns.tolist()) for anchor in ahead.tolist()]
+        lacking = [self._lacking(anchor, columns) for anchor in ahead.tolist()]
         anchors, wanted = np.append(self.order[turns], ahead), np.vstack([turns[:, None] >= n_known[columns], *lacking])
         rising, terms = np.argsort(anchors), np.zeros(wanted.shape)
         rising = rising[np.count_nonzero(wanted, axis=1)[rising] > 0]
@@ -142,16 +142,17 @@ class _Terms:
         self._criterion.absorb(columns, terms[: len(turns)], wanted[: len(turns)])
         n_known[columns], self.n_pairs = n_picks, self.n_pairs + int(np.count_nonzero(wanted))
         for anchor, own, new in zip(ahead.tolist(), terms[len(turns) :], lacking, strict=True):
-            self._ahead[anchor].update(zip(columns[new].tolist(), own[new].tolist(), strict=True))
+            self._ahead[anchor].append((columns[new], own[new]))
 
     def pick(self, column: int) -> None:
-        if held := self._ahead.pop(column, None):
-            columns, terms = np.array(list(held)), np.array(list(held.values()))
+        for columns, terms in self._ahead.pop(column, ()):
             ready = self._criterion.n_known[columns] == len(self.order)
             self._criterion.absorb(columns[ready], terms[None, ready], np.True_)
             self._criterion.n_known[columns[ready]] += 1
         self.order = np.append(self.order, column)
 
-    def _lacking(self, anchor: int, columns: list[int]) -> np.ndarray:
-        held = self._ahead[anchor]
-        return np.array([column != anchor and column not in held for column in columns])
+    def _lacking(self, anchor: int, columns: np.ndarray) -> np.ndarray:
+        lacking = np.ones(len(self._criterion.n_known), bool)
+        for held, _ in self._ahead[anchor]:
+            lacking[held] = False
+        return lacking[columns] & (columns != anchor)
