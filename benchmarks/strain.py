@@ -132,10 +132,10 @@ def interruption(folder: Path) -> None:
     for number in range(20):
         write(folder / f"{number}.parquet", whole_numbers(number, 50, 500_000))
     command = [sys.executable, "-m", "dfs", "evaluate", str(folder), "--target", "class", "--workers", "2"]
-    waits = []
-    for delay in (2, 6, 12, 20):
+    waits, whole = [], watched(command).seconds
+    for share in (0.1, 0.25, 0.4, 0.55):
         process = psutil.Popen(command, start_new_session=True)
-        time.sleep(delay)
+        time.sleep(share * whole)
         family, start = process.children(recursive=True), time.perf_counter()
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait() == 130
