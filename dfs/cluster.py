@@ -36,7 +36,7 @@ def leaving_nothing() -> Iterator[None]:
     try:
         yield
     except BaseException:
-        _cancel(list(futures))
+        _release(list(futures))
         raise
     finally:
         _started.reset(token)
@@ -63,7 +63,7 @@ def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator[Sequen
         yield watch.futures
         _builds[client].check()
     except BaseException as error:
-        _cancel(watch.futures)
+        _release(watch.futures)
         if isinstance(error, InputError | ClusterError) or not isinstance(error, Exception):
             raise
         if watch.error:
@@ -141,6 +141,12 @@ def _count_workers(client: Any) -> int:
 
 def _patience() -> float:
     return parse_timedelta(dask.config.get("dfs.worker-timeout", "30s"))
+
+
+def _release(futures: Iterable[Any]) -> None:
+    """Not `cancel`: for a held block that others were made from, the scheduler fails on that and drops the client."""
+    for future in futures:
+        future.release()
 
 
 def _cancel(futures: Iterable[Any]) -> None:

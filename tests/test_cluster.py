@@ -228,7 +228,9 @@ def test_fits_leave_nothing_on_the_cluster(mortal, data):
     assert not mortal.cluster.scheduler.task_groups
 
 
-def test_an_interrupted_fit_leaves_no_task(mortal, data):
+def test_an_interrupted_fit_leaves_no_task_and_spares_the_users_own(mortal, data):
+    own = mortal.submit(abs, -3)
+
     def interrupt(phase):
         if phase == "Searching":
             raise KeyboardInterrupt
@@ -237,6 +239,9 @@ def test_an_interrupted_fit_leaves_no_task(mortal, data):
     with dask.config.set(scheduler=mortal), interrupting, pytest.raises(KeyboardInterrupt) as caught:
         dfs.CFS().fit(data)
     assert caught.tb  # which a notebook keeps, and with it every block
+    assert eventually(lambda: list(mortal.cluster.scheduler.tasks) == [own.key])
+    assert own.result() == 3
+    own.release()
     assert eventually(lambda: holds_nothing(mortal))
 
 
