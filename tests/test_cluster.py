@@ -245,7 +245,15 @@ def test_an_interrupted_fit_leaves_no_task_and_spares_the_users_own(mortal, data
     assert eventually(lambda: holds_nothing(mortal))
 
 
-def test_ctrl_c_ends_a_wait_and_its_tasks(mortal):
+@pytest.fixture
+def terminal():
+    """A shell's background job ignores Ctrl-C, and so would every process that it starts."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_ctrl_c_ends_a_wait_and_its_tasks(mortal, terminal):
     def interrupt():
         eventually(lambda: any(mortal.processing().values()))
         os.kill(os.getpid(), signal.SIGINT)
@@ -258,7 +266,7 @@ def test_ctrl_c_ends_a_wait_and_its_tasks(mortal):
 
 
 @pytest.mark.parametrize(("flags", "stop"), [(["--workers", "2"], signal.SIGINT), ([], signal.SIGTERM)])
-def test_a_stopped_command_leaves_no_process_and_no_output(flags, stop, tmp_path):
+def test_a_stopped_command_leaves_no_process_and_no_output(flags, stop, tmp_path, terminal):
     pd.DataFrame({"a": range(4000)}).to_parquet(tmp_path / "p.parquet", row_group_size=100)
     (tmp_path / "s.json").write_text('{"format": "dfs-selection", "version": 1, "selected": ["a"]}')
     (tmp_path / "out").mkdir()
