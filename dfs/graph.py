@@ -25,6 +25,8 @@ from dfs.cluster import asked, watched
 Node = Task | TaskRef
 """A value to be. A `Task` runs inside each task that takes it; a `TaskRef` is the result of a task of its own."""
 
+_FEW_CHUNKS_A_THREAD = 8
+
 _scheduler: ContextVar[str | None] = ContextVar("dfs_scheduler", default=None)
 
 
@@ -141,8 +143,18 @@ def persist(*arrays: da.Array) -> tuple[da.Array, ...]:
     )
 
 
-def hold(*collections: Any, optimize: bool = False) -> tuple[Any, ...]:
-    """The same for any Dask collections."""
+def dealt_evenly(array: da.Array) -> da.Array:
+    """On a cluster, hold an array of few chunks before any task that uses them is known.
+
+    Such tasks fill a worker's queue, and Dask then deals it chunks two at a time: six of ten to one of two workers.
+    """
+    if not _client() or _is_in_task() or array.npartitions > _FEW_CHUNKS_A_THREAD * len(thread_memories()):
+        return array
+    return hold(array, wait=True)[0]
+
+
+def hold(*collections: Any, optimize: bool = False, wait: bool = False) -> tuple[Any, ...]:
+    """`persist` for any Dask collections."""
     if not (client := _client()):
         return dask.persist(*collections, optimize_graph=optimize)
     from distributed import futures_of
@@ -154,7 +166,7 @@ def hold(*collections: Any, optimize: bool = False) -> tuple[Any, ...]:
         return futures_of(held)
 
     with watched(client, submit) as futures:
-        if progress.listener.get():
+        if wait or progress.listener.get():
             _wait(client, futures)
     return tuple(held)
 

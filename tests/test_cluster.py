@@ -121,6 +121,24 @@ def test_a_worker_that_joins_midway_takes_part(hiring, data, tmp_path):
     assert sum(map(bool, client.run(lambda dask_worker: dask_worker.state.executed_count).values())) == n_workers + 1
 
 
+def test_a_few_blocks_are_all_read_before_any_is_surveyed(mortal, patients, tmp_path):
+    """Which is what lets Dask share them out evenly."""
+    steps = []
+
+    class Recorder(SchedulerPlugin):
+        def transition(self, key, start, finish, *args, **kwargs):
+            if (key_split(key), finish) in {("dfs-read", "memory"), ("dfs-survey", "waiting")}:
+                steps.append(key_split(key))
+
+    pd.concat([patients] * 2).to_parquet(tmp_path / "p.parquet", row_group_size=100)
+    data = dfs.read_parquet(tmp_path / "p.parquet", exclude="outcome")
+    mortal.cluster.scheduler.add_plugin(Recorder(), name="recorder")
+    with dask.config.set({"dfs.block-cells": 500}, scheduler=mortal):
+        dfs.Discretizer(method="quantile").fit(data)
+    mortal.cluster.scheduler.remove_plugin("recorder")
+    assert steps == ["dfs-read"] * 12 + ["dfs-survey"] * 12
+
+
 def test_shuffled_rows_that_come_back_in_another_order_are_refused(mortal):
     X = dd.from_pandas(pd.DataFrame({"a": range(400), "b": [[n] for n in range(400)]}), 4)
     X = X.shuffle("a", shuffle_method="tasks").map_partitions(lambda part: part.sample(frac=1), meta=X._meta)
