@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from operator import methodcaller
+from queue import Empty, Queue
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -45,8 +47,8 @@ def leaving_nothing() -> Iterator[None]:
 
 
 @contextmanager
-def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator[Sequence[Any]]:
-    """The futures of some work, for a body that waits for them. Where Dask would wait for ever, this raises."""
+def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator["Work"]:
+    """Some work, for a body that waits for it. A failure releases it, and is put in the user's terms."""
     from distributed import KilledWorker
 
     if client not in _builds or not _builds[client].agree:  # which may have been put right since
@@ -54,20 +56,17 @@ def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator[Sequen
     _builds[client].check()
     if client not in _had_workers or client.status != "running":
         _count_workers(client)
-    watch = _Watch(client)
+    futures: Sequence[Any] = ()
     try:
-        watch.futures = submit()
+        futures = submit()
         if (started := _started.get()) is not None:
-            started.update(watch.futures)
-        watch.start()
-        yield watch.futures
+            started.update(futures)
+        yield Work(client, futures)
         _builds[client].check()
     except BaseException as error:
-        _release(watch.futures)
+        _release(futures)
         if isinstance(error, InputError | ClusterError) or not isinstance(error, Exception):
             raise
-        if watch.error:
-            raise watch.error from None
         _count_workers(client)  # a lost scheduler explains any error, and so does another dfs
         _builds[client].check()
         if isinstance(error, KilledWorker):
@@ -76,60 +75,74 @@ def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator[Sequen
                 "for lack of memory. Give each thread more, or lower dfs.block-cells in Dask's configuration."
             ) from error
         raise
-    finally:
-        watch.done.set()
 
 
 def asked(client: Any, question: Callable[[Any], T]) -> T:
-    """`question(client)`, on a thread that is given up if the scheduler never answers."""
+    """`question(client)`, which is given up if the scheduler never answers."""
     lost = ClusterError("The connection to the scheduler is lost. Start a new client, and run this again.")
     if client.status != "running":
         raise lost
-    answer: Future[T] = Future()
-
-    def ask() -> None:
-        try:
-            answer.set_result(question(client))
-        except BaseException as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, name="dfs-ask", daemon=True).start()
     try:
-        return answer.result(_PATIENCE_AT_FIRST * _patience())
+        return _on_thread(question, client).result(_PATIENCE_AT_FIRST * _patience())
     except (OSError, TimeoutError, CancelledError) as error:
         raise lost from error
 
 
-class _Watch(threading.Thread):
-    """It cancels the futures, which ends any wait for them, when they can no longer be finished."""
+@dataclass(frozen=True)
+class Work:
+    """Futures to wait for. Where Dask would wait for ever, this raises."""
 
-    def __init__(self, client: Any) -> None:
-        super().__init__(name="dfs-watch", daemon=True)
-        self._client, self.done = client, threading.Event()
-        self.futures: Sequence[Any] = ()
-        self.error: Exception | None = None
-        self._patience, self._listener = _patience(), progress.listener.get()
+    client: Any
+    futures: Sequence[Any]
 
-    def run(self) -> None:
+    def wait(self) -> None:
+        """Until all are finished, or the first has failed."""
+        from distributed import as_completed
+
+        ended, listener = as_completed(self.futures, loop=self.client.loop).queue, progress.listener.get()
+        for done in range(1, len(self.futures) + 1):
+            if (future := self._next(ended)).status != "finished":
+                future.result()
+            if listener:
+                listener.advance(done, len(self.futures))
+
+    def results(self) -> list[Any]:
+        self.wait()
+        ended: Queue[Future[list[Any]]] = Queue()  # the workers may yet be lost while the results are fetched
+        _on_thread(self.client.gather, self.futures).add_done_callback(ended.put)
+        return self._next(ended).result()
+
+    def _next(self, ended: Queue[T]) -> T:
         last_seen = time.monotonic()
-        try:
-            while not self.done.wait(_SECONDS_BETWEEN_LOOKS):
-                _builds[self._client].check()
-                if _count_workers(self._client):
-                    last_seen = time.monotonic()
-                else:
-                    self._check_patience(time.monotonic() - last_seen)
-        except (ClusterError, InputError) as error:
-            self.error = error
-            _cancel(self.futures)
+        while True:
+            _builds[self.client].check()
+            with suppress(Empty):
+                return ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            if _count_workers(self.client):
+                last_seen = time.monotonic()
+            else:
+                self._check_patience(time.monotonic() - last_seen)
 
     def _check_patience(self, seconds: float) -> None:
-        if self._listener:
-            self._listener.note("waiting for a worker")
-        if self._client in _had_workers and seconds > self._patience:
+        progress.note("waiting for a worker")
+        if self.client in _had_workers and seconds > _patience():
             raise ClusterError(f"Every worker is gone, and none has joined in {seconds:.0f} s. {_LONGER}")
-        if seconds > _PATIENCE_AT_FIRST * self._patience:
+        if seconds > _PATIENCE_AT_FIRST * _patience():
             raise ClusterError(f"The cluster has no workers, and none has joined in {seconds:.0f} s. {_LONGER}")
+
+
+def _on_thread(function: Callable[[Any], T], argument: Any) -> Future[T]:
+    """Not a pool's, which Python would wait for at its exit."""
+    answer: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(function(argument))
+        except BaseException as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=run, name="dfs-ask", daemon=True).start()
+    return answer
 
 
 def _count_workers(client: Any) -> int:
@@ -147,9 +160,3 @@ def _release(futures: Iterable[Any]) -> None:
     """Not `cancel`: for a held block that others were made from, the scheduler fails on that and drops the client."""
     for future in futures:
         future.release()
-
-
-def _cancel(futures: Iterable[Any]) -> None:
-    for client in {future.client for future in futures}:
-        with suppress(Exception):  # a client that has lost its scheduler has nothing left to cancel
-            client.cancel([future for future in futures if future.client is client])

@@ -101,9 +101,8 @@ class Graph:
             tasks = cull(self._tasks, keys)[0]
             if _is_in_task():  # where Dask must give up this thread while it waits
                 return list(client.get(tasks, keys))
-            with watched(client, lambda: client.get(tasks, keys, sync=False) if keys else []) as futures:
-                _wait(client, futures)
-                return client.gather(futures)
+            with watched(client, lambda: client.get(tasks, keys, sync=False) if keys else []) as work:
+                return work.results()
         key = self.add("gather", gathered(nodes)).key
         return _get(cull(self._tasks, [key])[0], [key])[0]
 
@@ -165,9 +164,9 @@ def hold(*collections: Any, optimize: bool = False, wait: bool = False) -> tuple
         held.extend(dask.persist(*collections, optimize_graph=optimize))
         return futures_of(held)
 
-    with watched(client, submit) as futures:
+    with watched(client, submit) as work:
         if wait or progress.listener.get():
-            _wait(client, futures)
+            work.wait()
     return tuple(held)
 
 
@@ -201,18 +200,6 @@ def _workers() -> list[tuple[int, int]]:
     if client := _client():
         workers = asked(client, methodcaller("scheduler_info", n_workers=-1))["workers"].values()
     return [(own["memory_limit"] or MEMORY_LIMIT, own["nthreads"]) for own in workers] or [(MEMORY_LIMIT, CPU_COUNT)]
-
-
-def _wait(client: Any, futures: Sequence[Any]) -> None:
-    """Until all are finished, or the first has failed."""
-    from distributed import as_completed
-
-    listener = progress.listener.get()
-    for done, future in enumerate(as_completed(futures, loop=client.loop), 1):
-        if future.status != "finished":
-            future.result()
-        if listener:
-            listener.advance(done, len(futures))
 
 
 def _same(value: Any) -> Any:

@@ -23,6 +23,7 @@ import dfs
 from dfs import progress
 from dfs.cli import main
 from dfs.errors import ClusterError
+from dfs.graph import Graph, call, persist
 from dfs.io.shuffles import settled
 
 import costs
@@ -169,6 +170,20 @@ def test_losing_every_worker_is_an_error(tmp_path):
         with dask.config.set({"dfs.worker-timeout": "1s"}), pytest.raises(ClusterError, match="Every worker is gone"):
             dfs.CFS().fit(np.eye(8), stalled(lambda: os.kill(os.getpid(), signal.SIGKILL)))
         assert eventually(lambda: not started.scheduler.tasks)
+
+
+def test_giving_up_on_held_blocks_spares_the_client_and_the_users_own(tmp_path):
+    with LocalCluster(n_workers=0, **QUIET) as started, Client(started) as client:
+        own, graph = client.submit(abs, -3), Graph()
+        first = graph.array("first", [call(np.zeros, 1)], [[1]])
+        first, second = persist(first, graph.array("second", [call(np.cos, graph.chunk(first, 0))], [[1]]))
+        graph = Graph()
+        with dask.config.set({"dfs.worker-timeout": 0.05}), pytest.raises(ClusterError, match="has no workers"):
+            graph.compute([graph.chunk(first, 0), call(np.sum, graph.chunk(second, 0))])
+        with Processes(tmp_path) as servers:
+            servers.worker("late", started.scheduler_address)
+            assert own.result(timeout=120) == 3
+            assert second.compute().tolist() == [1]
 
 
 def test_a_cluster_that_never_gets_a_worker_is_an_error(data):
