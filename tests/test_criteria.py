@@ -100,6 +100,18 @@ def test_too_many_joint_levels_are_refused():
         dfs.JMI(k=2).fit(X, np.arange(20_000) % 40)
 
 
+@pytest.mark.parametrize("method", [dfs.JMI, dfs.CMIM])
+def test_too_many_joint_levels_matter_only_in_a_pick_that_others_are_counted_against(method):
+    rng = np.random.default_rng(0)
+    bits = rng.integers(0, 2, (40_000, 6))
+    y = bits @ 2 ** np.arange(6)
+    # The shop is the second strongest alone, but says little that the first pick does not.
+    shop = pd.Categorical(2 * rng.integers(0, 600, 40_000) * (rng.random(40_000) < 0.15) + bits[:, 0])
+    X = pd.DataFrame({"first": y % 16, "second": bits[:, 4], "third": bits[:, 5], "shop": shop})
+    assert len(shop.categories) * 64 > 2**16
+    assert method(k=4).fit(X, y).order_[[0, -1]].tolist() == [0, 3]
+
+
 def test_reasons(patients):
     X, y = patients.drop(columns="outcome"), patients["outcome"]
     assert dfs.FCBF().fit(X, y).explain()["reason"]["echo"].startswith("redundant with dose, SU 0.")
@@ -134,10 +146,10 @@ def test_likely_picks_are_counted_ahead_and_remembered(criterion):
         asked.append((100 * anchors[:, None] + columns)[wanted])
         return terms[np.ix_(anchors, columns)] * wanted
 
-    plain = pick_in_turn(criterion(relevance, np.ones(100)), counter, 40, batch=1)
+    plain = pick_in_turn(criterion(relevance, np.ones(100)), counter, 40, 1, np.ones(100, bool))
     assert len(asked) >= 39
     asked.clear()
-    picks = pick_in_turn(criterion(relevance, np.ones(100)), counter, 40, batch=400)
+    picks = pick_in_turn(criterion(relevance, np.ones(100)), counter, 40, 400, np.ones(100, bool))
     assert (picks.order.tolist(), picks.scores.tolist()) == (plain.order.tolist(), plain.scores.tolist())
     assert len(asked) < 20
     # A term is counted again only for a feature that had fallen behind when its anchor was picked.

@@ -48,6 +48,19 @@ def test_every_layout_gives_the_same_counts(seed, n_rows, most_bins, has_lookups
         assert (block.bins(some, lookups) == bins[some]).all()
 
 
+@given(st.integers(0, 2**32), st.sampled_from([1, 64, 700]))
+def test_a_split_anchor_has_one_plane_for_each_joint_bin(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    codes, bins = rng.integers(0, 16, (4, n_rows), np.uint8), rng.integers(1, 4, (4, 16), np.uint16)
+    block, lookups = BitBlock(0, Planes.of(codes)), Ragged.of_matrix(bins)
+    anchors = Anchors(
+        [block.binned(np.arange(3), lookups)], np.full(3, 12), None, block.binned(np.array([3]), lookups), 3
+    )
+    binned = np.take_along_axis(bins, codes, axis=1)
+    assert (anchors.planes.unpacked(np.arange(3)) == 3 * binned[:3] + binned[3] - 1).all()
+    assert np.diff(anchors.planes.offsets).max() <= 9
+
+
 @given(st.integers(0, 2**32), st.sampled_from([1, 15, 16, 17, 64, 511, 513, 1030]), st.sampled_from([1, 15, 16, 35]))
 def test_planes_hold_the_codes_however_they_lie_in_memory(seed, n_rows, n_columns):
     rng = np.random.default_rng(seed)

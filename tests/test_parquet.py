@@ -1,6 +1,7 @@
 import datetime as dt
 import os
 import pickle
+from decimal import Decimal
 from pathlib import Path
 
 import dask
@@ -135,8 +136,9 @@ def test_filters(tmp_path, cells):
     assert passing([("n", ">", 3), ("n", "<", 16), ("site", "!=", "a")]) == list(range(4, 16))
     assert passing([[("n", "in", [0, 19])], [("day", "=", "2025-01-09")]]) == [0, 8, 19] * 2
     assert passing([("n", ">", 99)]) == passing([("site", "=", "c")]) == []
-    with pytest.raises(ValueError, match="Cannot apply filters"):
-        passing([("n", ">", "many")])
+    for value in ("many", 10**30):
+        with pytest.raises(ValueError, match="Cannot apply filters"):
+            passing([("n", ">", value)])
 
 
 def test_target_bins_make_classes_of_equal_size(tmp_path):
@@ -264,3 +266,38 @@ def test_long_integers_in_one_file_and_floats_in_the_next(tmp_path):
     for number, values in enumerate([[2**60], [0.5]]):
         pq.write_table(pa.table({"x": values}), tmp_path / f"{number}.parquet")
     assert dfs.read_parquet(tmp_path).to_pandas()["x"].tolist() == [2.0**60, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pa.array([2**60 + 1]), pa.array([0.5])),
+        (pa.array([2**63], pa.uint64()), pa.array([-1])),
+        (pa.array([dt.datetime(9999, 12, 31)]), pa.array([1], pa.timestamp("ns"))),
+        (pa.array([[2**60 + 1]]), pa.array([[0.5]])),
+    ],
+)
+def test_a_value_that_the_common_type_would_change_is_refused(tmp_path, first, second):
+    write(tmp_path / "a.parquet", x=first, y=[0])
+    write(tmp_path / "b.parquet", x=second, y=[1])
+    for use in (dfs.Dataset.to_pandas, dfs.score):
+        with pytest.raises(ValueError, match=r"Column 'x' is .* in '.*a\.parquet', and has a value .* does not fit"):
+            use(dfs.read_parquet(tmp_path, target="y"))
+    assert read(tmp_path, exclude=["x"]) == {"y": [0, 1]}
+
+
+@pytest.mark.parametrize("whole", [pa.array([2**63 - 1]), pa.array([2**64 - 1], pa.uint64()), pa.array([7], pa.int8())])
+@pytest.mark.parametrize("digits", [3, 38])
+def test_integers_in_one_file_and_decimals_in_the_next(tmp_path, whole, digits):
+    write(tmp_path / "a.parquet", x=whole, y=[0])
+    write(tmp_path / "b.parquet", x=pa.array([Decimal("1.25")], pa.decimal128(digits, 2)), y=[1])
+    assert read(tmp_path)["x"] == [whole[0].as_py(), Decimal("1.25")]
+    assert dfs.score(dfs.read_parquet(tmp_path, target="y"))["su"].tolist() == [1]
+
+
+def test_a_stored_column_wins_over_a_folder_of_its_name(tmp_path):
+    write(tmp_path / "age=20/p.parquet", age=[21.5, 28.0])
+    write(tmp_path / "age=30/p.parquet", other=[0])
+    with pytest.warns(UserWarning, match="lack 'other'"):
+        assert read(tmp_path)["age"] == [21.5, 28, 30]
+    assert read(tmp_path, columns=["age"], filters=[("age", ">", 25)]) == {"age": [28, 30]}

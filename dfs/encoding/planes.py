@@ -1,6 +1,6 @@
 """Columns of few codes as bit planes: for each code, a bit for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -77,25 +77,31 @@ class Planes:
 
     def split(self, other: Self, n_splits: int) -> Self:
         """Each code times `n_splits`, plus the code in the one column of `other`."""
-        both = (self._completed()[:, None] & other._completed()).reshape(-1, self.words.shape[1])
-        codes, offsets = self.codes[:, None] * np.uint16(n_splits) + other.codes, self.offsets * len(other.codes)
-        words = np.delete(both, offsets[1:] - 1, axis=0)
-        return type(self)(words, codes.reshape(-1), plane_totals(words, offsets, self.n_rows), offsets, self.n_rows)
+        columns, [(splits, splitter)] = list(self._by_code()), other._by_code()
+        codes = [(own[:, None] * np.uint16(n_splits) + splits).reshape(-1) for own, _ in columns]
+        offsets = offsets_of([len(own) for own in codes])
+        words = np.empty((offsets[-1] - len(columns), self.words.shape[1]), np.uint64)
+        for (_, own), (start, stop) in zip(columns, pairwise(offsets - np.arange(len(offsets))), strict=True):
+            words[start:stop] = (own[:, None] & splitter).reshape(-1, words.shape[1])[:-1]
+        return type(self)(words, np.concatenate(codes), plane_totals(words, offsets, self.n_rows), offsets, self.n_rows)
 
-    def _completed(self) -> np.ndarray:
-        """A plane for every code. Those of the last codes go on past the rows."""
-        words = np.empty((len(self.codes), self.words.shape[1]), np.uint64)
+    def _by_code(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each column, its distinct codes and one plane for each. The last plane goes on past the rows."""
         for column, (start, stop) in enumerate(pairwise(self.offsets.tolist())):
-            words[start : stop - 1] = own = self.words[start - column : stop - column - 1]
-            words[stop - 1] = ~np.bitwise_or.reduce(own)
-        return words
+            *stored, last = self.codes[start:stop].tolist()
+            codes = [*set(stored) - {last}, last]
+            words = np.zeros((len(codes), self.words.shape[1]), np.uint64)
+            for code, plane in zip(stored, self.words[start - column :], strict=False):
+                words[codes.index(code)] |= plane
+            words[-1] = ~np.bitwise_or.reduce(words[:-1])
+            yield np.array(codes, np.uint16), words
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self.words, self.codes, self.totals, self.offsets
 
     def unpacked(self, columns: np.ndarray) -> np.ndarray:
-        """(columns, rows) codes."""
+        """(columns, rows) uint8 codes."""
         return unpack_planes(self.words, self.codes, self.offsets, columns, self.n_rows)
 
     @property

@@ -25,6 +25,11 @@ def pair_counter(features: Variables, rows: Rows, measure: str, spread: bool) ->
     return counter
 
 
+def can_be_given(binned: Binned, columns: np.ndarray) -> np.ndarray:
+    """Which columns have few enough bins, once the class has split them, to be anchors of `conditional_counter`."""
+    return replace(binned.features[columns], within=binned.examples.classes).n_bins <= _MOST_JOINT_BINS
+
+
 def conditional_counter(binned: Binned, candidates: np.ndarray, spread: bool) -> Counter:
     """The information gain of a column given an anchor."""
     features, examples = binned.for_search(candidates), binned.examples
@@ -32,7 +37,7 @@ def conditional_counter(binned: Binned, candidates: np.ndarray, spread: bool) ->
 
     def counter(anchors: np.ndarray, columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         given = replace(features[anchors], within=examples.classes)
-        for column in candidates[anchors][given.n_bins > _MOST_JOINT_BINS][:1]:
+        for column in candidates[anchors][~can_be_given(binned, candidates[anchors])][:1]:
             raise InputError(
                 f"The {binned.features.sizes[column] - 1:,} levels of {examples.names[column]!r} times the "
                 f"{examples.n_classes:,} classes are more than {_MOST_JOINT_BINS:,}. Exclude it, or use MRMR."

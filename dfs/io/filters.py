@@ -53,7 +53,7 @@ def parse_filters(filters: Filters | None, schema: Schema) -> Filter | None:
         parsed.passing(tested.empty_table())
     except InputError:
         raise
-    except (pa.ArrowException, LookupError, TypeError, ValueError) as error:
+    except (pa.ArrowException, LookupError, OverflowError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot apply filters={filters!r}: {str(error).splitlines()[0]}. "
             "Give a list of (column, operator, value), each value of its column's type."

@@ -53,7 +53,10 @@ def common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
     """The type that holds the values of both, or None if they clash."""
     if first == second:
         return first
-    schemas = [pa.schema([("", plain(data_type))]) for data_type in (first, second)]
+    both = [plain(first), plain(second)]
+    if any(map(pa.types.is_decimal, both)):  # Arrow would leave too few digits for the largest integers
+        both = [pa.decimal128(20) if pa.types.is_integer(own) else own for own in both]
+    schemas = [pa.schema([("", own)]) for own in both]
     try:
         values = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
     except pa.ArrowException:
@@ -66,10 +69,20 @@ def cast(column: pa.ChunkedArray, data_type: pa.DataType) -> pa.ChunkedArray:
         return column
     if pa.types.is_dictionary(column.type) and pa.types.is_dictionary(data_type):
         return column.cast(data_type)  # which keeps the order of the levels
-    # An integer beyond 2**53 is rounded when another file holds its column as floats.
+    # Arrow refuses any integer beyond 2**53, even one that a float holds exactly.
     rounds = pa.types.is_integer(plain(column.type)) and pa.types.is_floating(plain(data_type))
     values = column.cast(plain(column.type)).cast(plain(data_type), safe=not rounds)
     return pc.dictionary_encode(values).cast(data_type) if pa.types.is_dictionary(data_type) else values
+
+
+def widened(column: pa.ChunkedArray, data_type: pa.DataType) -> pa.ChunkedArray | None:
+    """As the type that it has in common with other parts of the data, or None if that would change a value."""
+    try:
+        wide = cast(column, data_type)
+        rounded = pa.types.is_integer(column.type) and not cast(wide, column.type).equals(column)
+    except pa.ArrowException:
+        return None
+    return None if rounded else wide
 
 
 def is_list(data_type: pa.DataType) -> bool:

@@ -96,6 +96,8 @@ class Unified:
     clashes: dict[str, str]
     absent: dict[str, str]
     """For a column that some files lack, one such file."""
+    mixed: dict[str, pa.DataType]
+    """The columns whose type differs among the files, with the one that they are all read as."""
 
     def check(self, names: list[str]) -> None:
         for name in filter(self.clashes.__contains__, names):
@@ -113,11 +115,15 @@ def unify(paths: list[str], footers: list[Footer], partitions: dict[str, pa.Arra
     distinct = [entry for i, entry in enumerate(filled) if i == 0 or not entry[1].equals(filled[i - 1][1])]
     types: dict[str, pa.DataType] = {}
     clashes: dict[str, str] = {}
+    mixed: set[str] = set()
     for path, schema in distinct:
         check_unique(schema.names, repr(path))
         for name, found in zip(schema.names, schema.types, strict=True):
-            if (shared := common_type(types.setdefault(name, found), found)) is not None:
+            if types.setdefault(name, found) == found:
+                continue
+            if (shared := common_type(types[name], found)) is not None:
                 types[name] = shared
+                mixed.add(name)
             elif name not in clashes:
                 clashes[name] = (
                     f"Column {name!r} is {plain(found)} in {path!r} but {plain(types[name])} in the files before it. "
@@ -125,5 +131,6 @@ def unify(paths: list[str], footers: list[Footer], partitions: dict[str, pa.Arra
                 )
     stored = types.keys() - partitions.keys()
     absent = {name: path for path, schema in reversed(distinct) for name in stored.difference(schema.names)}
+    mixed |= types.keys() & partitions.keys()
     types |= {key: values.type for key, values in partitions.items() if key not in types}
-    return Unified(Schema.of(types, list(types.values())), clashes, absent)
+    return Unified(Schema.of(types, list(types.values())), clashes, absent, {name: types[name] for name in mixed})

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +12,14 @@ import pyarrow.parquet as pq
 from dask.task_spec import Task
 
 from dfs.dataset import Dataset
+from dfs.errors import InputError
 from dfs.graph import Graph, call
 from dfs.io.blocks import stack
 from dfs.io.columns import Columns
 from dfs.io.derived import Derived
 from dfs.io.files import File, Files, Path, find_files, partitions
 from dfs.io.filters import Filter, Filters, parse_filters
-from dfs.io.schema import Role
+from dfs.io.schema import Role, plain, widened
 from dfs.io.source import Source
 from dfs.ragged import offsets_of
 from dfs.readers.footers import open_parquet, packed_columns, read_footers, unify
@@ -97,6 +98,14 @@ class _File(File):
     """The data set's columns of text that this file does not store."""
 
 
+class _Wanted(NamedTuple):
+    names: list[str]
+    levels: list[str]
+    """Those to read as dictionaries."""
+    types: dict[str, pa.DataType]
+    """Of those that a file may store as another."""
+
+
 class ParquetSource(Source):
     """Its stored pieces are the row groups."""
 
@@ -115,7 +124,8 @@ class ParquetSource(Source):
         self._filter = parse_filters(filters, self.schema)
         self._unified.check(self._filter.schema.names if self._filter else [])
         wanted = range(len(footers))
-        if self._filter and keys.keys() >= set(self._filter.schema.names):
+        # A stored column wins over a folder of its name, which may be coarser: a day, say, for its timestamps.
+        if self._filter and keys.keys() - self._unified.mixed.keys() >= set(self._filter.schema.names):
             wanted, self._filter = self._filter.passing(pa.table(keys)).tolist(), None
         self._groups: list[tuple[_File, int, int]] = []
         text = set(self.schema.names[self._has_levels])
@@ -145,29 +155,34 @@ class ParquetSource(Source):
         for piece, rows in self.pieces(start, stop):
             file, group, n_rows = self._groups[piece]
             spans.append((file, group, None if rows == slice(0, n_rows) else rows))
-        text = names[self._has_levels[columns]]
-        return call(_read, spans, names.tolist(), text.tolist(), self._filter)
+        mixed = self._unified.mixed
+        types = {name: mixed[name] for name in mixed.keys() & names} if mixed else {}
+        return call(
+            _read, spans, _Wanted(names.tolist(), names[self._has_levels[columns]].tolist(), types), self._filter
+        )
 
 
 def _count_passing(file: _File, group: int, row_filter: Filter) -> int:
-    return len(row_filter.passing(_read_file(file, [group], None, row_filter.schema.names, [])))
+    return len(_passing(file, group, row_filter))
 
 
-def _read(
-    spans: list[tuple[_File, int, slice | None]], names: list[str], text: list[str], row_filter: Filter | None
-) -> pa.Table:
+def _passing(file: _File, group: int, row_filter: Filter) -> np.ndarray:
+    types = {field.name: field.type for field in row_filter.schema}
+    return row_filter.passing(_read_file(file, [group], None, _Wanted(list(types), [], types)))
+
+
+def _read(spans: list[tuple[_File, int, slice | None]], wanted: _Wanted, row_filter: Filter | None) -> pa.Table:
     """A span is a row group and the rows wanted of it, counted after filtering, or None for all."""
     tables = []
     # Whole groups of one file are read in one go, because each opening parses the footer.
     for (file, rows), run in groupby(spans, key=lambda span: (span[0], span[2])):
         groups = [group for _, group, _ in run]
         if row_filter is None:
-            tables += [_read_file(file, part, rows, names, text) for part in _batched(groups, rows)]
+            tables += [_read_file(file, part, rows, wanted) for part in _batched(groups, rows)]
             continue
         for group in groups:
-            passing = row_filter.passing(_read_file(file, [group], None, row_filter.schema.names, []))
-            passing = passing[rows or slice(None)]
-            table = _read_file(file, [group], slice(passing[0], passing[-1] + 1), names, text)
+            passing = _passing(file, group, row_filter)[rows or slice(None)]
+            table = _read_file(file, [group], slice(passing[0], passing[-1] + 1), wanted)
             tables.append(table.take(passing - passing[0]))
     return stack(tables)
 
@@ -176,8 +191,8 @@ def _batched(groups: list[int], rows: slice | None) -> list[list[int]]:
     return [groups] if rows is None else [[group] for group in groups]
 
 
-def _read_file(file: _File, groups: list[int], rows: slice | None, names: list[str], text: list[str]) -> pa.Table:
-    text = [name for name in text if name not in file.absent_text]
+def _read_file(file: _File, groups: list[int], rows: slice | None, wanted: _Wanted) -> pa.Table:
+    names, text = wanted.names, [name for name in wanted.levels if name not in file.absent_text]
     # Part of a group is streamed through a small buffer, so that a group of any size fits in memory.
     with open_parquet(file, read_dictionary=text, buffer_size=2**16 if rows else 0) as opened:
         n_rows = rows.stop - rows.start if rows else sum(opened.metadata.row_group(group).num_rows for group in groups)
@@ -192,8 +207,20 @@ def _read_file(file: _File, groups: list[int], rows: slice | None, names: list[s
             found = dict(zip(table.column_names, table.columns, strict=True))
             stored |= {name: found[name] for name in some if name in found}
     for name in (name for name in names if name not in stored):
-        stored[name] = pa.repeat(file.partition.get(name, pa.scalar(None)), n_rows)
+        stored[name] = pa.chunked_array([pa.repeat(file.partition.get(name, pa.scalar(None)), n_rows)])
+    stored |= {name: _retyped(stored[name], data_type, name, file) for name, data_type in wanted.types.items()}
     return pa.table([stored[name] for name in names], names=names)
+
+
+def _retyped(column: pa.ChunkedArray, data_type: pa.DataType, name: str, file: _File) -> pa.ChunkedArray:
+    if plain(column.type) in (plain(data_type), pa.null()):
+        return column
+    if (wide := widened(column, data_type)) is None:
+        raise InputError(
+            f"Column {name!r} is {plain(column.type)} in {file.path!r}, and has a value there that does not fit "
+            f"{plain(data_type)}, which the other files call for. Rewrite it with one type, or exclude it."
+        )
+    return wide
 
 
 def _read_rows(opened: pq.ParquetFile, groups: list[int], rows: slice, names: list[str]) -> pa.Table:

@@ -80,8 +80,11 @@ class Picks(NamedTuple):
     n_pairs: int
 
 
-def pick_in_turn(criterion: Criterion, counter: Counter, k: int, batch: int) -> Picks:
-    """A feature is counted against the picks only once its bound could win. Of equals, the lower column does."""
+def pick_in_turn(criterion: Criterion, counter: Counter, k: int, batch: int, usable: np.ndarray) -> Picks:
+    """A feature is counted against the picks only once its bound could win. Of equals, the lower column does.
+
+    `usable` is a mask of the features that `counter` takes as anchors. It is asked for another only if that is picked.
+    """
     terms, scores, side = _Terms(criterion, counter), [], math.isqrt(batch)
     allowance, k = side, min(k, len(criterion.relevance))
     while (n_picks := len(terms.order)) < k:
@@ -99,6 +102,7 @@ def pick_in_turn(criterion: Criterion, counter: Counter, k: int, batch: int) -> 
             n_rivals = min(allowance, len(bounds) - n_picks)
             if (n_ahead := min(side, _BATCHES_AHEAD * batch // n_rivals, k - n_picks - 1)) > 1:
                 ahead, rivals = highest(terms.guesses(), n_ahead), np.argpartition(-bounds, n_rivals - 1)[:n_rivals]
+                ahead = ahead[usable[ahead]]
                 terms.fetch(np.flatnonzero(np.bincount(np.concatenate([wanted, rivals, ahead]))), ahead)
             else:
                 terms.fetch(np.sort(wanted), wanted[:0])

@@ -10,7 +10,7 @@ from dfs.discretizer import Discretizer
 from dfs.encoding.bins import Kind
 from dfs.errors import check_integer
 from dfs.information.correlations import Counter, batch_for
-from dfs.information.pair_scores import conditional_counter, pair_counter
+from dfs.information.pair_scores import can_be_given, conditional_counter, pair_counter
 from dfs.search.sequential import Criterion, JointInformation, LeastConditional, LeastRedundancy, pick_in_turn
 from dfs.selectors.base import BaseSelector
 
@@ -40,8 +40,8 @@ class _Sequential(BaseSelector):
         self._flat = entropy == 0
         candidates = np.flatnonzero(scored & ~self._flat)
         criterion = self._criterion(relevance[candidates], entropy[candidates])
-        counter = self._counter(binned, candidates, spread)
-        picks = pick_in_turn(criterion, counter, self.k, batch_for(binned.examples.n_rows))
+        counter, usable = self._counter(binned, candidates, spread), can_be_given(binned, candidates)
+        picks = pick_in_turn(criterion, counter, self.k, batch_for(binned.examples.n_rows), usable)
         self.order_ = np.append(candidates[picks.order], np.flatnonzero(scored & self._flat))[: self.k]
         self._scores, self._n_pairs = picks.scores, picks.n_pairs
         support = np.zeros(len(relevance), bool)
