@@ -79,11 +79,13 @@ def test_what_is_held_for_many_classes_grows_by_the_rows():
     assert sum(map(sys.getsizeof, held)) < 40 * X.size
 
 
+@pytest.mark.parametrize("n_rows", [120, 1100])
 @settings(max_examples=12)
-@given(st.integers(0, 2**32), st.sampled_from(["separate", "spread"]), st.booleans(), st.sampled_from([300, 10**6]))
-def test_tallies_give_the_same_bits_as_tables(seed, missing, has_gaps, cells):
-    rng = np.random.default_rng(seed)
-    X, y = rng.integers(0, [2, 40, 60, 3, 50], (120, 5)).astype(float), rng.integers(0, 3, 120).astype(float)
+@given(st.integers(0, 2**32), st.sampled_from(["separate", "spread"]), st.booleans(), st.sampled_from([2.5, 10**4]))
+def test_tallies_give_the_same_bits_as_tables(n_rows, seed, missing, has_gaps, cells_a_row):
+    rng, cells = np.random.default_rng(seed), int(cells_a_row * n_rows)
+    X = rng.integers(0, [2, n_rows // 3, n_rows // 2, 3, 50], (n_rows, 5)).astype(float)
+    y = rng.integers(0, 3, n_rows).astype(float)
     X[has_gaps & (rng.random(X.shape) < 0.1)], y[:3] = np.nan, np.nan
 
     def answers():

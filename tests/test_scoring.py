@@ -85,6 +85,23 @@ def test_billions_of_rows_give_the_same_su():
     assert su(2_000_000_000) == su(1) == pytest.approx(1 - slow.entropy([0, 0, 0, 1]))
 
 
+@given(st.integers(0, 2**32), st.sampled_from([5, 1023, 1024, 5000]), st.sampled_from([1, 7, 2**21]), st.booleans())
+def test_information_is_right_on_both_sides_of_the_rows_that_are_looked_up(seed, n_rows, scale, spread):
+    rng = np.random.default_rng(seed)
+    x, y = rng.integers(1, 6, n_rows), rng.integers(1, 4, n_rows)
+    cells, shape = np.bincount(4 * x + y, minlength=24), (np.array([6]), np.array([4]))
+    found, scaled = (measure_tables(Tables(own, *shape), COUNTED[:4], spread) for own in (cells, scale * cells))
+    expected = slow.measures(x.tolist(), y.tolist())
+    assert found == scaled
+    assert {name: own[0] for name, own in found.items()} == pytest.approx({n: expected[n] for n in found}, abs=1e-13)
+
+
+@given(*[st.lists(st.integers(1, 9), min_size=2, max_size=4)] * 2)
+def test_independence_gives_exactly_zero(rows, columns):
+    table = np.outer([0, *rows], [0, *columns])
+    assert measure_tables(Tables(table.reshape(-1), *np.array(table.shape)[:, None]), ["su"], False)["su"] == 0
+
+
 def test_pairwise_counts_only_when_computed_and_leaves_out_unlabelled_rows(computes):
     X, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]]), [0, 0, 1, 1, None]
     with pytest.warns(UserWarning, match="1 of 5 rows have no label"):
