@@ -74,6 +74,8 @@ def watched(client: Any, submit: Callable[[], Sequence[Any]]) -> Iterator["Work"
                 f"Workers died {error.allowed_failures + 1} times while running {key_split(error.task)}, most likely "
                 "for lack of memory. Give each thread more, or lower dfs.block-cells in Dask's configuration."
             ) from error
+        if isinstance(error, CancelledError):
+            raise ClusterError("The cluster dropped this work, as it does when restarted. Run it again.") from error
         raise
 
 

@@ -22,6 +22,7 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 import dfs
 from dfs import progress
 from dfs.cli import main
+from dfs.cluster import watched
 from dfs.errors import ClusterError
 from dfs.graph import Graph, call, persist
 from dfs.io.shuffles import settled
@@ -184,6 +185,17 @@ def test_giving_up_on_held_blocks_spares_the_client_and_the_users_own(tmp_path):
             servers.worker("late", started.scheduler_address)
             assert own.result(timeout=120) == 3
             assert second.compute().tolist() == [1]
+
+
+def test_work_that_the_cluster_drops_is_an_error():
+    def wait_through_a_restart(client):
+        with watched(client, lambda: [client.submit(abs, 1)]) as work:
+            client.restart()
+            work.wait()
+
+    refusal = pytest.raises(ClusterError, match="dropped this work")
+    with LocalCluster(n_workers=0, **QUIET) as started, Client(started) as client, refusal:
+        wait_through_a_restart(client)
 
 
 def test_a_cluster_that_never_gets_a_worker_is_an_error(data):

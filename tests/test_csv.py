@@ -302,3 +302,9 @@ def test_an_archive_of_several_files_is_refused(tmp_path):
         archive.writestr("test.csv", "a\n2\n")
     with pytest.raises(ValueError, match="holds several files"):
         dfs.read(tmp_path / "t.csv.zip")
+
+
+def test_long_ids_among_floats_are_kept_as_they_are_spelled(read):
+    ids = ["9007199254740993", "9007199254740992", "1.5"]
+    assert values(read("id,x\n" + "".join(f"{own},0\n" for own in ids), keep=["id"]))["id"] == ids
+    assert values(read(f"id,x\n{ids[0]},0\n", keep=["id"]))["id"] == [int(ids[0])]

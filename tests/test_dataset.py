@@ -176,3 +176,11 @@ def test_numbered_columns_in_another_order_are_refused():
     for fitted, given in [(X, X[[2, 1, 0]]), (X[[2, 1, 0]], X)]:
         with pytest.raises(ValueError, match="numbered in another order"):
             dfs.Ranker(k=1).fit(fitted, y).transform(given)
+
+
+@pytest.mark.parametrize("other", [np.array([-1, 1]), np.array([0.5, 1])])
+def test_a_partition_whose_values_the_common_type_would_change_is_refused(other):
+    parts = [pd.DataFrame({"id": own}) for own in (np.array([2**63 + 5, 1], np.uint64), other)]
+    X = dd.from_delayed(list(map(dask.delayed, parts)), meta=parts[0][:0], verify_meta=False)
+    with pytest.raises(ValueError, match="'id' is uint64 in one part, and has a value there that does not fit"):
+        dfs.score(X, [0, 1, 0, 1])

@@ -1,4 +1,5 @@
 import datetime as dt
+import operator
 import os
 import pickle
 from decimal import Decimal
@@ -136,9 +137,9 @@ def test_filters(tmp_path, cells):
     assert passing([("n", ">", 3), ("n", "<", 16), ("site", "!=", "a")]) == list(range(4, 16))
     assert passing([[("n", "in", [0, 19])], [("day", "=", "2025-01-09")]]) == [0, 8, 19] * 2
     assert passing([("n", ">", 99)]) == passing([("site", "=", "c")]) == []
-    for value in ("many", 10**30):
+    for condition in (("n", ">", "many"), ("n", "~", 1), ("n", "<", np.nan), ("n", "<", [1]), ("day", "<", 10**30)):
         with pytest.raises(ValueError, match="Cannot apply filters"):
-            passing([("n", ">", value)])
+            passing([condition])
 
 
 def test_target_bins_make_classes_of_equal_size(tmp_path):
@@ -274,6 +275,7 @@ def test_long_integers_in_one_file_and_floats_in_the_next(tmp_path):
         (pa.array([2**60 + 1]), pa.array([0.5])),
         (pa.array([2**63], pa.uint64()), pa.array([-1])),
         (pa.array([dt.datetime(9999, 12, 31)]), pa.array([1], pa.timestamp("ns"))),
+        (pa.array([Decimal("0.12345678901234567891")]), pa.array([0.5])),
         (pa.array([[2**60 + 1]]), pa.array([[0.5]])),
     ],
 )
@@ -301,3 +303,60 @@ def test_a_stored_column_wins_over_a_folder_of_its_name(tmp_path):
     with pytest.warns(UserWarning, match="lack 'other'"):
         assert read(tmp_path)["age"] == [21.5, 28, 30]
     assert read(tmp_path, columns=["age"], filters=[("age", ">", 25)]) == {"age": [28, 30]}
+
+
+def test_a_folder_of_another_type_than_the_stored_column_is_a_clash(tmp_path):
+    write(tmp_path / "x=True/a.parquet", x=["True"], y=[0])
+    write(tmp_path / "x=True/b.parquet", y=[1])
+    with pytest.raises(ValueError, match=r"'x' is bool in '.*b\.parquet' but string"):
+        dfs.read_parquet(tmp_path)
+
+
+def test_lists_in_one_file_and_numbers_in_the_next_are_a_clash(tmp_path):
+    write(tmp_path / "a.parquet", x=[[1, 2]], y=[0])
+    write(tmp_path / "b.parquet", x=[1.5], y=[1])
+    with pytest.raises(ValueError, match=r"'x' is double in '.*b\.parquet'"):
+        dfs.read_parquet(tmp_path)
+    assert read(tmp_path, exclude=["x"]) == {"y": [0, 1]}
+
+
+def test_decimals_among_floats_keep_their_values(tmp_path):
+    write(tmp_path / "a.parquet", x=[Decimal("0.35")] * 2, id=[Decimal(123456789), Decimal(123456790)], y=[0, 0])
+    write(tmp_path / "b.parquet", x=[0.35] * 2, id=pa.array([0.5, 1], pa.float32()), y=[1, 1])
+    assert read(tmp_path, filters=[("x", "==", 0.35)])["id"] == [123456789, 123456790, 0.5, 1]
+    assert dfs.score(dfs.read_parquet(tmp_path, target="y"))["entropy"]["x"] == 0
+
+
+def test_a_row_that_is_filtered_out_need_not_fit(tmp_path):
+    write(tmp_path / "a.parquet", x=[1, 2**53 + 1, 3], wanted=[True, False, True])
+    write(tmp_path / "b.parquet", x=[1.5], wanted=[True])
+    assert read(tmp_path, filters=[("wanted", "==", True)])["x"] == [1, 3, 1.5]
+
+
+COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([-(2**63), -1, 1, 2, 20_000_000, 2**53 + 1, 2**63 - 1, None]),
+        pa.array([0, 1, 2, 2**63 + 1, 2**64 - 1, None], pa.uint64()),
+        pa.array([-128, 1, 2, 127, None], pa.int8()),
+        pa.array([-1, 1.5, 2, 1e30, None]),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_filters_compare_numbers_as_python_does(tmp_path, column):
+    path, values = write(tmp_path / "p.parquet", x=column, row=range(len(column))), column.to_pylist()[:-1]
+    for value in (1, -1, 1.5, 2.0, 1e6, 2.0**53, np.int64(2), 2**63 + 1, 10**29, -np.inf):
+        for spelled, name in COMPARISONS.items():
+            expected = [row for row, own in enumerate(values) if getattr(operator, name)(own, value)]
+            assert read(path, columns=["row"], filters=[("x", spelled, value)])["row"] == expected
+        expected = [row for row, own in enumerate(values) if own in (value, 2)]
+        assert read(path, columns=["row"], filters=[("x", "in", [value, 2])])["row"] == expected
+
+
+def test_a_float_in_a_filter_of_decimals_is_taken_as_it_is_written(tmp_path):
+    path = write(tmp_path / "p.parquet", x=[Decimal("0.35"), Decimal("0.07"), Decimal("1.00")], row=[0, 1, 2])
+    conditions = [("==", 0.35), ("<=", 0.35), (">", 0.351), ("in", [0.07, 1])]
+    assert [read(path, filters=[("x", *own)])["row"] for own in conditions] == [[0], [0, 1], [2], [1, 2]]

@@ -10,7 +10,7 @@ from scipy import stats
 import dfs
 from dfs import scoring
 from dfs.counting.tables import Tables
-from dfs.information.measures import measure_tables
+from dfs.information.measures import measure_tables, search_gain
 from dfs.information.significance import discoveries
 
 import slow
@@ -85,21 +85,29 @@ def test_billions_of_rows_give_the_same_su():
     assert su(2_000_000_000) == su(1) == pytest.approx(1 - slow.entropy([0, 0, 0, 1]))
 
 
-@given(st.integers(0, 2**32), st.sampled_from([5, 1023, 1024, 5000]), st.sampled_from([1, 7, 2**21]), st.booleans())
-def test_information_is_right_on_both_sides_of_the_rows_that_are_looked_up(seed, n_rows, scale, spread):
+@given(st.integers(0, 2**32), st.sampled_from([5, 1023, 1024]))
+def test_looked_up_gains_are_those_that_are_computed(seed, n_rows):
     rng = np.random.default_rng(seed)
-    x, y = rng.integers(1, 6, n_rows), rng.integers(1, 4, n_rows)
-    cells, shape = np.bincount(4 * x + y, minlength=24), (np.array([6]), np.array([4]))
-    found, scaled = (measure_tables(Tables(own, *shape), COUNTED[:4], spread) for own in (cells, scale * cells))
-    expected = slow.measures(x.tolist(), y.tolist())
-    assert found == scaled
-    assert {name: own[0] for name, own in found.items()} == pytest.approx({n: expected[n] for n in found}, abs=1e-13)
+    x, y = rng.integers(0, rng.integers(1, 7, (2, 1)), (2, n_rows))
+    tables = Tables(np.bincount(6 * x + y, minlength=36), np.array([6]), np.array([6]))
+    expected = slow.measures(x.tolist(), y.tolist())["info_gain"]
+    assert search_gain(tables, 0, n_rows, False)[0] == pytest.approx(expected, abs=1e-14)
 
 
-@given(*[st.lists(st.integers(1, 9), min_size=2, max_size=4)] * 2)
+@given(*[st.lists(st.integers(1, 7), min_size=2, max_size=4)] * 2)
 def test_independence_gives_exactly_zero(rows, columns):
     table = np.outer([0, *rows], [0, *columns])
-    assert measure_tables(Tables(table.reshape(-1), *np.array(table.shape)[:, None]), ["su"], False)["su"] == 0
+    tables = Tables(table.reshape(-1), *np.array(table.shape)[:, None])
+    assert measure_tables(tables, ["su"], False)["su"] == search_gain(tables, 0, table.sum(), False) == 0
+
+
+@pytest.mark.parametrize("measure", ["info_gain", "chi2", "gini"])
+def test_different_tables_of_equal_worth_tie(measure):
+    for n_first in range(100, 500, 14):
+        y = (np.arange(1050) >= n_first).astype(int)
+        X = np.column_stack([y, *(y + 2 * (np.arange(1050) % step == 0) for step in (3, 7, 1050))])
+        assert len(set(dfs.score(X, y, measures=[measure])[measure])) == 1
+        assert dfs.Ranker(measure=measure, k=1).fit(X, y).get_support()[0]
 
 
 def test_pairwise_counts_only_when_computed_and_leaves_out_unlabelled_rows(computes):

@@ -17,7 +17,7 @@ from dfs.counting.variables import Variables
 from dfs.encoding.bins import Kind, Rules
 from dfs.encoding.grid import Grid
 from dfs.graph import Graph, call, map_chunks
-from dfs.information.measures import measure_tables
+from dfs.information.measures import levelled, measure_tables
 from dfs.information.significance import missing_p_values, p_values
 from dfs.io.source import block_cells, even_bounds
 from dfs.kernels.shuffling import shuffled
@@ -31,7 +31,8 @@ FROM_MISSING = "from_missing"
 def class_scores(binned: Binned, measures: Sequence[str], spread: bool) -> dict[str, np.ndarray]:
     """From the tables that binning left on the workers: nothing is counted again."""
     parts = map_chunks(_score_summary, binned.summaries, list(measures), spread)
-    return {measure: np.concatenate([part[measure] for part in parts]) for measure in measures}
+    scores = {measure: np.concatenate([part[measure] for part in parts]) for measure in measures}
+    return {measure: own if measure == FROM_MISSING else levelled(own) for measure, own in scores.items()}
 
 
 def strength(measure: str, scores: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Measures of pairs of features, as the searches ask for them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -7,18 +8,27 @@ import numpy as np
 
 from dfs.counting.binned import Binned
 from dfs.counting.count import Rows, measure_pairs
+from dfs.counting.tables import Tables, Tally
 from dfs.counting.variables import Variables
 from dfs.errors import InputError
 from dfs.information.correlations import Counter
-from dfs.information.measures import conditional_gain, measure_one
+from dfs.information.measures import measure_one, search_gain
 
 _MOST_JOINT_BINS = 2**16 - 1
 
 
 def pair_counter(features: Variables, rows: Rows, measure: str, spread: bool) -> Counter:
     """A symmetric measure of two of the `features`, which are numbered from 0."""
-    finish = partial(measure_one, measure=measure, spread=spread)
+    return _counter(features, rows, partial(measure_one, measure=measure, spread=spread))
 
+
+def redundancy_counter(binned: Binned, candidates: np.ndarray, spread: bool) -> Counter:
+    """The information that a column shares with an anchor."""
+    finish = partial(search_gain, n_classes=0, n_rows=binned.examples.n_rows, spread=spread)
+    return _counter(binned.for_search(candidates), binned.examples.rows, finish)
+
+
+def _counter(features: Variables, rows: Rows, finish: Callable[[Tables | Tally], np.ndarray]) -> Counter:
     def counter(anchors: np.ndarray, columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         return measure_pairs(finish, features[columns], features[anchors], rows, wanted.T).T
 
@@ -33,7 +43,7 @@ def can_be_given(binned: Binned, columns: np.ndarray) -> np.ndarray:
 def conditional_counter(binned: Binned, candidates: np.ndarray, spread: bool) -> Counter:
     """The information gain of a column given an anchor."""
     features, examples = binned.for_search(candidates), binned.examples
-    finish = partial(conditional_gain, n_classes=examples.n_classes, spread=spread)
+    finish = partial(search_gain, n_classes=examples.n_classes, n_rows=examples.n_rows, spread=spread)
 
     def counter(anchors: np.ndarray, columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         given = replace(features[anchors], within=examples.classes)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from dfs.io.schema import cast, common_type
+from dfs.io.schema import cast, common_type, widened
 
 Block: TypeAlias = np.ndarray | sparse.csr_array | pa.Table
 """A matrix of numbers, which may be masked; a sparse one, in canonical form; or a table of the schema's roles."""
@@ -123,7 +123,11 @@ def arrays_of(block: Block, sparsity: Sparsity | None = None) -> list[pa.Chunked
 
 def as_table(block: Block, schema: pa.Schema, sparsity: Sparsity | None = None) -> pa.Table:
     """The block with exactly the schema's names and types."""
-    return pa.table(list(map(cast, arrays_of(block, sparsity), schema.types)), schema=schema)
+    arrays = (
+        own if own.type == data_type else widened(own, data_type, name, "one part")
+        for own, name, data_type in zip(arrays_of(block, sparsity), schema.names, schema.types, strict=True)
+    )
+    return pa.table(list(arrays), schema=schema)
 
 
 def side_by_side(tables: Sequence[pa.Table]) -> pa.Table:

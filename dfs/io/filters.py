@@ -1,11 +1,14 @@
 """Conditions on rows, spelled as pyarrow and Dask spell them."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial, reduce
 from itertools import pairwise
+from numbers import Real
 from operator import and_, getitem, or_
 from typing import Any
 
@@ -31,12 +34,16 @@ Filters = Sequence[tuple[str, str, Any]] | Sequence[Sequence[tuple[str, str, Any
 class Filter:
     expression: pc.Expression
     schema: pa.Schema
+    given: str
 
     def passing(self, table: pa.Table) -> np.ndarray:
         """The positions of the rows that pass."""
         tested = pa.table([cast(table[field.name], field.type) for field in self.schema], schema=self.schema)
         numbered = tested.append_column("\0row", pa.array(np.arange(len(table))))
-        return np.sort(numbered.filter(self.expression)["\0row"].to_numpy())
+        try:
+            return np.sort(numbered.filter(self.expression)["\0row"].to_numpy())
+        except pa.ArrowException as error:
+            raise _unusable(self.given, error) from error
 
 
 def parse_filters(filters: Filters | None, schema: Schema) -> Filter | None:
@@ -49,16 +56,20 @@ def parse_filters(filters: Filters | None, schema: Schema) -> Filter | None:
             (field.name, plain(field.type)) for field in schema.take(schema.locate(names, "filters")).arrow
         )
         terms = ([_condition(tested.field(name), *rest) for name, *rest in conditions] for conditions in alternatives)
-        parsed = Filter(reduce(or_, (reduce(and_, conditions) for conditions in terms)), tested)
+        parsed = Filter(reduce(or_, (reduce(and_, conditions) for conditions in terms)), tested, repr(filters))
         parsed.passing(tested.empty_table())
     except InputError:
         raise
-    except (pa.ArrowException, LookupError, OverflowError, TypeError, ValueError) as error:
-        raise InputError(
-            f"Cannot apply filters={filters!r}: {str(error).splitlines()[0]}. "
-            "Give a list of (column, operator, value), each value of its column's type."
-        ) from error
+    except (pa.ArrowException, ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise _unusable(repr(filters), error) from error
     return parsed
+
+
+def _unusable(filters: str, error: Exception) -> InputError:
+    return InputError(
+        f"Cannot apply filters={filters}: {str(error).splitlines()[0]}. "
+        "Give a list of (column, operator, value), each value of its column's type."
+    )
 
 
 def _condition(field: pa.Field, operator: str, value: Any) -> pc.Expression:
@@ -66,6 +77,9 @@ def _condition(field: pa.Field, operator: str, value: Any) -> pc.Expression:
         if isinstance(value, str | bytes) or not isinstance(value, Iterable):
             raise TypeError(f"{operator!r} takes a list of values")
         value = [_as_type(item, field.type) for item in value]
+        if pa.types.is_integer(field.type):
+            spans = (_integers("==", item, field.type) if item is not None else (None, None) for item in value)
+            value = pa.array([low for low, high in spans if low == high], field.type)
     elif value is None:
         if operator not in ("=", "==", "!="):
             raise TypeError("None goes only with == and !=")
@@ -73,13 +87,37 @@ def _condition(field: pa.Field, operator: str, value: Any) -> pc.Expression:
         return ~missing if operator == "!=" else missing
     else:
         value = _as_type(value, field.type)
+        if pa.types.is_integer(field.type):  # which Arrow would make floats, or signed, and then find too large
+            low, high = (pa.scalar(end, field.type) for end in _integers(operator, value, field.type))
+            within = (pc.field(field.name) >= low) & (pc.field(field.name) <= high)
+            return ~within if operator == "!=" else within
     return pq.filters_to_expression([(field.name, operator, value)])
+
+
+def _integers(operator: str, value: Any, data_type: pa.DataType) -> tuple[int, int]:
+    """The first and the last of a type that pass, or that fail for ``!=``. If none does, the first is the higher."""
+    limits = np.iinfo(data_type.to_pandas_dtype())
+    value = min(max(value.item() if isinstance(value, np.generic) else value, limits.min - 1), limits.max + 1)
+    below, above = math.floor(value), math.ceil(value)
+    spans = {
+        "<": (limits.min, above - 1),
+        "<=": (limits.min, below),
+        ">": (below + 1, limits.max),
+        ">=": (above, limits.max),
+    }
+    if operator not in (*spans, "=", "==", "!="):
+        raise ValueError(f"{operator!r} is not an operator")
+    low, high = spans.get(operator, (above, below))
+    low, high = max(low, limits.min), min(high, limits.max)
+    return (low, high) if low <= high else (1, 0)
 
 
 def _as_type(value: Any, data_type: pa.DataType) -> Any:
     """Text, as a command line gives it, stands for a value of the column's type."""
-    if pa.types.is_floating(data_type) and isinstance(value, str | float):  # 0.1 is another number in float32
+    if pa.types.is_floating(data_type) and isinstance(value, str | Real):  # 0.1 is another number in float32
         return pa.scalar(float(value)).cast(data_type).as_py()
+    if pa.types.is_decimal(data_type) and isinstance(value, Real):  # as floats, 0.35 would not equal 0.35
+        return Decimal(str(value))
     if not isinstance(value, str):
         return value
     if pa.types.is_integer(data_type):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -54,8 +55,9 @@ def common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
     if first == second:
         return first
     both = [plain(first), plain(second)]
-    if any(map(pa.types.is_decimal, both)):  # Arrow would leave too few digits for the largest integers
+    if any(map(pa.types.is_decimal, both)):  # Arrow would leave too few digits
         both = [pa.decimal128(20) if pa.types.is_integer(own) else own for own in both]
+        both = [pa.float64() if pa.types.is_floating(own) else own for own in both]
     schemas = [pa.schema([("", own)]) for own in both]
     try:
         values = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -69,20 +71,25 @@ def cast(column: pa.ChunkedArray, data_type: pa.DataType) -> pa.ChunkedArray:
         return column
     if pa.types.is_dictionary(column.type) and pa.types.is_dictionary(data_type):
         return column.cast(data_type)  # which keeps the order of the levels
+    values, types = column.cast(plain(column.type)), (plain(column.type), plain(data_type))
+    if any(map(pa.types.is_decimal, types)) and any(map(pa.types.is_floating, types)):
+        values = values.cast(pa.string())  # Arrow's direct cast is not correctly rounded, and varies with the scale
     # Arrow refuses any integer beyond 2**53, even one that a float holds exactly.
-    rounds = pa.types.is_integer(plain(column.type)) and pa.types.is_floating(plain(data_type))
-    values = column.cast(plain(column.type)).cast(plain(data_type), safe=not rounds)
+    values = values.cast(types[1], safe=not (pa.types.is_integer(types[0]) and pa.types.is_floating(types[1])))
     return pc.dictionary_encode(values).cast(data_type) if pa.types.is_dictionary(data_type) else values
 
 
-def widened(column: pa.ChunkedArray, data_type: pa.DataType) -> pa.ChunkedArray | None:
-    """As the type that it has in common with other parts of the data, or None if that would change a value."""
-    try:
+def widened(column: pa.ChunkedArray, data_type: pa.DataType, name: str, where: str) -> pa.ChunkedArray:
+    """As the type that it has in common with other parts of the data. No value may change."""
+    with suppress(pa.ArrowException):
         wide = cast(column, data_type)
-        rounded = pa.types.is_integer(column.type) and not cast(wide, column.type).equals(column)
-    except pa.ArrowException:
-        return None
-    return None if rounded else wide
+        exact = pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)
+        if not (exact and pa.types.is_floating(plain(data_type))) or cast(wide, column.type).equals(column):
+            return wide
+    raise InputError(
+        f"Column {name!r} is {plain(column.type)} in {where}, and has a value there that does not fit "
+        f"{plain(data_type)}, which the rest of the data calls for. Give it one type, or exclude it."
+    )
 
 
 def is_list(data_type: pa.DataType) -> bool:

@@ -9,11 +9,12 @@ import math
 
 import numpy as np
 
-from dfs.kernels.compile import helper, kernel
+from dfs.kernels.compile import helper, inlined, kernel
 from dfs.kernels.machine import at
 
 _UNIT = 2.0**56  # leaves room for sums up to 128
 _SMALL_EXPECTATION = 10.0
+_MEMO_BITS = 13
 _FEW_CELLS = 1024
 
 Table = tuple[np.ndarray, np.ndarray, np.ndarray, float]
@@ -123,15 +124,16 @@ def _shared(table: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.
     return max(bits, 0) / _UNIT
 
 
-@helper
-def _has_missing(cells: np.ndarray, width: int, n_classes: int) -> bool:
-    n_missing = 0
-    for b in range(width):
-        n_missing += cells[b]
-    for a in range(0, len(cells), width):
-        for b in range(max(n_classes, 1)):
-            n_missing += cells[a + b]
-    return n_missing > 0
+@inlined
+def _recalled(memo: np.ndarray, count: int, top: float, bottom: float, total: int) -> int:
+    """The same as `_term`. Tables of few rows ask for the same few terms over and over."""
+    if total >= 1024:
+        return _term(float(count), top, bottom, float(total))
+    key = (((total << 10 | count) << 20 | int(top)) << 20) | int(bottom)
+    slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _MEMO_BITS)
+    if memo[slot, 0] != key:
+        memo[slot, 0], memo[slot, 1] = key, _term(float(count), top, bottom, float(total))
+    return memo[slot, 1]
 
 
 @kernel
@@ -147,7 +149,7 @@ def information(
     longest = widest = 0
     for i, width in enumerate(widths):
         longest, widest = max(longest, starts[i + 1] - starts[i]), max(widest, width)
-    result = np.zeros((3, len(widths)))
+    result, memo = np.zeros((3, len(widths))), np.zeros((2**_MEMO_BITS, 2), np.int64)
     filled, rows = np.empty((longest + 1, 4), np.uint32), np.empty(longest + 1, np.int64)
     columns, groups = np.zeros(widest, np.int64), np.zeros(widest, np.int64)
     for i, width in enumerate(widths):
@@ -156,7 +158,7 @@ def information(
             filled[n_filled, 0] = entry
             n_filled += np.uint64(at(counts, first + entry) != 0)
         # A row is that of one group, and only those in use are numbered.
-        last_row, n_rows, in_row, total = np.int64(-1), 0, 0, 0.0
+        last_row, n_rows, in_row, total = np.int64(-1), 0, 0, 0
         per_size, per_width, n_groups = 1 / size, 1 / width, width // size
         for k in range(n_filled):
             count = at(counts, first + filled[k, 0])
@@ -173,12 +175,12 @@ def information(
         bits = of_rows = of_columns = 0
         for k in range(n_filled):
             count, both = at(counts, first + filled[k, 0]), float(rows[filled[k, 1]]) * columns[filled[k, 2]]
-            bits += _term(float(count), float(count) * groups[filled[k, 3]], both, total)
+            bits += _recalled(memo, count, float(count) * groups[filled[k, 3]], both, total)
         if not n_classes:
             for a in range(1, n_rows + 1):
-                of_rows += _term(float(at(rows, a)), total, float(at(rows, a)), total)
+                of_rows += _recalled(memo, at(rows, a), float(total), float(at(rows, a)), total)
             for b in range(width):
-                of_columns += _term(float(at(columns, b)), total, float(at(columns, b)), total)
+                of_columns += _recalled(memo, at(columns, b), float(total), float(at(columns, b)), total)
             bits = min(bits, of_rows, of_columns)
         result[0, i], result[1, i], result[2, i] = of_rows / _UNIT, of_columns / _UNIT, max(bits, 0) / _UNIT
         for b in range(width):
@@ -188,11 +190,9 @@ def information(
 
 @kernel
 def spread_information(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """The same without `n_classes`, and with missing values spread. NaN for a table that has none."""
-    result, room, given = np.full((3, len(widths)), np.nan), _room(offsets), np.empty(1)
+    """The same without `n_classes`, and with missing values spread."""
+    result, room, given = np.empty((3, len(widths))), _room(offsets), np.empty(1)
     for i in range(len(widths)):
-        if not _has_missing(cells[offsets[i] : offsets[i + 1]], widths[i], 0):
-            continue
         table, rows, columns, total = _treated(cells[offsets[i] : offsets[i + 1]], widths[i], True, room)
         given[0] = total
         result[0, i], result[1, i] = _entropy(rows, total), _entropy(columns, total)
@@ -285,11 +285,9 @@ def _spread_along(array: np.ndarray, counts: np.ndarray) -> None:
 
 @kernel
 def spread_conditional(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, n_classes: int) -> np.ndarray:
-    """I(X; C | W) as `information` gives it, but with missing values spread. NaN for a table that has none."""
-    result, room, more = np.full(len(widths), np.nan), _room(offsets), _room(offsets)
+    """I(X; C | W) as `information` gives it, but with missing values spread."""
+    result, room, more = np.empty(len(widths)), _room(offsets), _room(offsets)
     for i in range(len(widths)):
-        if not _has_missing(cells[offsets[i] : offsets[i + 1]], widths[i], n_classes):
-            continue
         table, xs, wc, total = _table(cells[offsets[i] : offsets[i + 1]], widths[i], 0, room)
         height, n_given = len(xs), widths[i] // n_classes
         ws, xw = more[:n_given], more[n_given : n_given + height * n_given]

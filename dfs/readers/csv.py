@@ -95,10 +95,9 @@ def read_csv(
     kept, label = np.isin(schema.names, uses.keep), np.isin(schema.names, uses.target) & (not uses.target_bins)
     voters = ~np.isin(schema.names, [*uses.keep, *uses.exclude, *uses.text, *schema.names[verbatim]])
     forms = forms_of(signs.overall, voters, decimal, all(span.head.separator == ";" for span in spans))
-    carried, numbers = kept | label, forms <= Form.COMMA
-    forms[numbers & ((carried & (signs.overall & Sign.CODE > 0)) | (kept & (signs.overall & Sign.LABEL > 0)))] = (
-        Form.TEXT
-    )
+    carried, rounded = kept | label, (signs.overall & Sign.LONG > 0) & (forms != Form.INTEGER)
+    respelled = (carried & (rounded | (signs.overall & Sign.CODE > 0))) | (kept & (signs.overall & Sign.LABEL > 0))
+    forms[(forms <= Form.COMMA) & respelled] = Form.TEXT
     forms[verbatim] = np.where(carried[verbatim], Form.VERBATIM, Form.LEVELS)
     forms[np.isin(schema.names, uses.text)] = Form.VERBATIM
     ambiguous = forms == Form.AMBIGUOUS

@@ -1,7 +1,7 @@
 """What Parquet footers say about a set of files."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -98,10 +98,15 @@ class Unified:
     """For a column that some files lack, one such file."""
     mixed: dict[str, pa.DataType]
     """The columns whose type differs among the files, with the one that they are all read as."""
+    in_folders: set[str]
+    """The columns that only ``key=value`` folders give."""
 
-    def check(self, names: list[str]) -> None:
+    def check_types(self, names: Iterable[str]) -> None:
         for name in filter(self.clashes.__contains__, names):
             raise InputError(self.clashes[name])
+
+    def check(self, names: list[str]) -> None:
+        self.check_types(names)
         if absent := [name for name in names if name in self.absent]:
             warn(
                 f"Some files, such as {self.absent[absent[0]]!r}, lack {listing(absent)}. "
@@ -113,12 +118,15 @@ def unify(paths: list[str], footers: list[Footer], partitions: dict[str, pa.Arra
     filled = [(path, footer.schema) for path, footer in zip(paths, footers, strict=True) if sum(footer.group_rows)]
     filled = filled or [(paths[0], footers[0].schema)]
     distinct = [entry for i, entry in enumerate(filled) if i == 0 or not entry[1].equals(filled[i - 1][1])]
+    stored = {name for _, schema in distinct for name in schema.names}
     types: dict[str, pa.DataType] = {}
     clashes: dict[str, str] = {}
     mixed: set[str] = set()
     for path, schema in distinct:
         check_unique(schema.names, repr(path))
-        for name, found in zip(schema.names, schema.types, strict=True):
+        own = dict(zip(schema.names, schema.types, strict=True))
+        own |= {key: values.type for key, values in partitions.items() if key in stored and key not in own}
+        for name, found in own.items():
             if types.setdefault(name, found) == found:
                 continue
             if (shared := common_type(types[name], found)) is not None:
@@ -129,8 +137,8 @@ def unify(paths: list[str], footers: list[Footer], partitions: dict[str, pa.Arra
                     f"Column {name!r} is {plain(found)} in {path!r} but {plain(types[name])} in the files before it. "
                     "Rewrite it with one type, or exclude it."
                 )
-    stored = types.keys() - partitions.keys()
-    absent = {name: path for path, schema in reversed(distinct) for name in stored.difference(schema.names)}
-    mixed |= types.keys() & partitions.keys()
-    types |= {key: values.type for key, values in partitions.items() if key not in types}
-    return Unified(Schema.of(types, list(types.values())), clashes, absent, {name: types[name] for name in mixed})
+    expected = stored - partitions.keys()
+    absent = {name: path for path, schema in reversed(distinct) for name in expected.difference(schema.names)}
+    types |= {key: values.type for key, values in partitions.items() if key not in stored}
+    schema = Schema.of(types, list(types.values()))
+    return Unified(schema, clashes, absent, {name: types[name] for name in mixed}, partitions.keys() - stored)

@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 from dask.task_spec import Task
 
 from dfs.dataset import Dataset
-from dfs.errors import InputError
 from dfs.graph import Graph, call
 from dfs.io.blocks import stack
 from dfs.io.columns import Columns
@@ -125,7 +124,7 @@ class ParquetSource(Source):
         self._unified.check(self._filter.schema.names if self._filter else [])
         wanted = range(len(footers))
         # A stored column wins over a folder of its name, which may be coarser: a day, say, for its timestamps.
-        if self._filter and keys.keys() - self._unified.mixed.keys() >= set(self._filter.schema.names):
+        if self._filter and self._unified.in_folders >= set(self._filter.schema.names):
             wanted, self._filter = self._filter.passing(pa.table(keys)).tolist(), None
         self._groups: list[tuple[_File, int, int]] = []
         text = set(self.schema.names[self._has_levels])
@@ -155,6 +154,7 @@ class ParquetSource(Source):
         for piece, rows in self.pieces(start, stop):
             file, group, n_rows = self._groups[piece]
             spans.append((file, group, None if rows == slice(0, n_rows) else rows))
+        self._unified.check_types(names)
         mixed = self._unified.mixed
         types = {name: mixed[name] for name in mixed.keys() & names} if mixed else {}
         return call(
@@ -182,8 +182,8 @@ def _read(spans: list[tuple[_File, int, slice | None]], wanted: _Wanted, row_fil
             continue
         for group in groups:
             passing = _passing(file, group, row_filter)[rows or slice(None)]
-            table = _read_file(file, [group], slice(passing[0], passing[-1] + 1), wanted)
-            tables.append(table.take(passing - passing[0]))
+            span = slice(passing[0], passing[-1] + 1)
+            tables.append(_read_file(file, [group], span, wanted, passing - passing[0]))
     return stack(tables)
 
 
@@ -191,7 +191,10 @@ def _batched(groups: list[int], rows: slice | None) -> list[list[int]]:
     return [groups] if rows is None else [[group] for group in groups]
 
 
-def _read_file(file: _File, groups: list[int], rows: slice | None, wanted: _Wanted) -> pa.Table:
+def _read_file(
+    file: _File, groups: list[int], rows: slice | None, wanted: _Wanted, picks: np.ndarray | None = None
+) -> pa.Table:
+    """`picks` are places among the rows, if not all of those are wanted."""
     names, text = wanted.names, [name for name in wanted.levels if name not in file.absent_text]
     # Part of a group is streamed through a small buffer, so that a group of any size fits in memory.
     with open_parquet(file, read_dictionary=text, buffer_size=2**16 if rows else 0) as opened:
@@ -208,19 +211,12 @@ def _read_file(file: _File, groups: list[int], rows: slice | None, wanted: _Want
             stored |= {name: found[name] for name in some if name in found}
     for name in (name for name in names if name not in stored):
         stored[name] = pa.chunked_array([pa.repeat(file.partition.get(name, pa.scalar(None)), n_rows)])
-    stored |= {name: _retyped(stored[name], data_type, name, file) for name, data_type in wanted.types.items()}
+    if picks is not None:
+        stored = {name: column.take(picks) for name, column in stored.items()}
+    for name, data_type in wanted.types.items():
+        if plain(stored[name].type) not in (plain(data_type), pa.null()):
+            stored[name] = widened(stored[name], data_type, name, repr(file.path))
     return pa.table([stored[name] for name in names], names=names)
-
-
-def _retyped(column: pa.ChunkedArray, data_type: pa.DataType, name: str, file: _File) -> pa.ChunkedArray:
-    if plain(column.type) in (plain(data_type), pa.null()):
-        return column
-    if (wide := widened(column, data_type)) is None:
-        raise InputError(
-            f"Column {name!r} is {plain(column.type)} in {file.path!r}, and has a value there that does not fit "
-            f"{plain(data_type)}, which the other files call for. Rewrite it with one type, or exclude it."
-        )
-    return wide
 
 
 def _read_rows(opened: pq.ParquetFile, groups: list[int], rows: slice, names: list[str]) -> pa.Table:

@@ -28,6 +28,7 @@ class Sign(IntFlag):
     COMMA = auto()
     CODE = auto()  # digits that an integer would not spell back
     LABEL = auto()  # the same of another number, such as 1.10 or 2E3
+    LONG = auto()  # an integer that a float may round
 
 
 class Form(IntEnum):
@@ -89,6 +90,7 @@ _IF = {
     Sign.POINT: r"[^.]*\..*",
     Sign.COMMA: "[^,]*,.*",
     Sign.CODE: r"0\d+|\+\d+|-?\d{19,}",
+    Sign.LONG: r"\s*-?\d{16,}\s*",
     Sign.LABEL: rf".*[.,]\d+0|0\d.*|\d+[eE]\d+|.*\d[{_GAP}]\d.*|.*[.,].*[.,].*",
 }
 _NOT_A_TIME = Sign.NOT_DATE | Sign.NOT_TIME | Sign.NOT_ZONED

@@ -10,7 +10,7 @@ from dfs.discretizer import Discretizer
 from dfs.encoding.bins import Kind
 from dfs.errors import check_integer
 from dfs.information.correlations import Counter, batch_for
-from dfs.information.pair_scores import can_be_given, conditional_counter, pair_counter
+from dfs.information.pair_scores import can_be_given, conditional_counter, redundancy_counter
 from dfs.search.sequential import Criterion, JointInformation, LeastConditional, LeastRedundancy, pick_in_turn
 from dfs.selectors.base import BaseSelector
 
@@ -94,7 +94,7 @@ class MRMR(_Sequential):
     _criterion, _score_name = LeastRedundancy, "gain less mean redundancy"
 
     def _counter(self, binned: Binned, candidates: np.ndarray, spread: bool) -> Counter:
-        return pair_counter(binned.for_search(candidates), binned.examples.rows, "info_gain", spread)
+        return redundancy_counter(binned, candidates, spread)
 
 
 class JMI(_Sequential):
