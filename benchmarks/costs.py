@@ -92,9 +92,9 @@ def phases(settings: Settings) -> str:
 
 def by_blocks(settings: Settings) -> str:
     rows = []
-    for name, most in (("tall", 1000), ("categorical", 10_000), ("genotype", 10_000)):
+    for name in ("tall", "categorical", "genotype"):
         X, y, _ = WORKLOADS[name](settings.scale)
-        for n_blocks in (n for n in (10, 100, 1000, 10_000) if n <= max(10, most * settings.scale)):
+        for n_blocks in (n for n in (10, 100, 1000, 10_000) if n <= max(10, 10_000 * settings.scale)):
             grid = (1, n_blocks) if name == "genotype" else (n_blocks, 1)
             bounds = [np.arange(n + 1) * size // n for n, size in zip(grid, X.shape, strict=True)]
             with mock.patch.object(Columns, "layout", return_value=bounds), traffic() as counts:
