@@ -19,6 +19,7 @@ from scipy import sparse
 import dfs
 from dfs.counting.blocks import SparseBlock
 from dfs.dataset import as_dataset
+from dfs.io.sparse import take_columns
 
 from test_same_answer import answer, blocks_for, methods, treatments
 
@@ -86,6 +87,15 @@ def test_the_users_matrix_is_left_as_it_is(counts):
     X = raw_csr(sparse.coo_array(([1, 2, 3, 4], ([0, 0, 0, 1], [2, 0, 2, 1])), (2, 3)))
     dfs.Ranker().fit(X, [0, 1]).transform(X)
     assert (X.indices.tolist(), X.data.tolist()) == ([2, 0, 2, 1], [1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("fill", [0.0, 1.0, np.nan])
+@pytest.mark.parametrize("columns", [[], [2], [0, 2, 3]])
+def test_columns_of_a_pydata_matrix_keep_its_fill(fill, columns):
+    dense = np.array([[0, 1, np.nan, 2], [3, 0, 0, np.nan], [1, np.nan, 1, 0]], np.float32)
+    taken = take_columns(pydata.COO.from_numpy(dense, fill_value=np.float32(fill)), np.array(columns, int))
+    np.testing.assert_array_equal(taken.todense(), dense[:, columns], strict=True)
+    np.testing.assert_equal(taken.fill_value, fill)
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csr_matrix, sparse.coo_array, sparse.lil_matrix, pydata.COO])

@@ -50,9 +50,17 @@ def take_columns(matrix: Any, columns: np.ndarray) -> Any:
         chunks = (matrix.chunks[0], tuple(map(len, picks)))
         return matrix.map_blocks(_take_in_chunk, picks, bounds.tolist(), chunks=chunks, meta=matrix._meta)
     if not sparse.issparse(matrix):
-        return matrix.asformat("coo")[:, columns].asformat(type(matrix).__name__.lower())
+        return _take_cells(matrix.asformat("coo"), columns).asformat(type(matrix).__name__.lower())
     taken = (matrix if matrix.format == "csc" else matrix.tocsr())[:, columns]
     return taken if matrix.format == "dia" else taken.asformat(matrix.format)  # the diagonals are broken
+
+
+def _take_cells(cells: Any, columns: np.ndarray) -> Any:
+    """pydata/sparse's own indexing compiles for seconds in every process."""
+    kept = np.isin(cells.coords[1], columns)
+    coords = np.stack([cells.coords[0, kept].astype(np.intp), np.searchsorted(columns, cells.coords[1, kept])])
+    shape = (cells.shape[0], len(columns))
+    return type(cells)(coords, cells.data[kept], shape, has_duplicates=False, sorted=True, fill_value=cells.fill_value)
 
 
 def _take_in_chunk(chunk: Any, picks: list[np.ndarray], bounds: list[int], block_id: tuple[int, int] = (0, 0)) -> Any:
