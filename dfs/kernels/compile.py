@@ -6,19 +6,23 @@ from typing import Any, ParamSpec, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# An entry point for Python or C takes longer to compile than a small function itself. Kernels need only the first.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call. Keep it in their file: numba's cache watches no other."""
-    return numba.njit(function, nogil=True, error_model="numpy")
+    return register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A helper for an innermost loop, where passing it an array would cost more than its work."""
-    return numba.njit(function, nogil=True, error_model="numpy", inline="always")
+    return numba.njit(function, inline="always", **_OPTIONS)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -27,9 +31,9 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     That is for large results: NumPy asks the system for large pages, which are several times as quick to touch.
     """
     try:
-        compiled = numba.njit(function, nogil=True, error_model="numpy", cache=True)
+        compiled = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # neither the install nor the home folder can be written to
-        compiled = helper(function)
+        compiled = numba.njit(function, nogil=True, **_OPTIONS)
 
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -109,7 +109,8 @@ def best_splits(
     while start < len(entries):
         column = np.searchsorted(bin_offsets, entries[start] >> 32, "right") - 1
         stop, height, zero_row = start, 0, -1
-        known[:] = omitted[:] = totals
+        for label in range(n_classes):  # assigning an array to a slice takes seconds to compile
+            known[label] = omitted[label] = totals[label]
         while stop < len(entries) and entries[stop] >> 32 < bin_offsets[column + 1]:
             stop += 1
         for i in range(start, stop + 1):
@@ -126,8 +127,8 @@ def best_splits(
             if height == 0 or bins[height - 1] != own:
                 table[height], bins[height], height = 0.0, own, height + 1
             table[height - 1, labels[row]] += weights[row]
-        if zero_row >= 0:
-            table[zero_row] = omitted
+        for label in range(n_classes if zero_row >= 0 else 0):
+            table[zero_row, label] = omitted[label]
         start, n_known = stop, known.sum()
 
         gain, parts, cut = _x_log_x(n_known), _x_log_x(total) - _x_log_x(total - n_known), 0
