@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+INSTALL := $(BIN)/python -m pip install --no-compile
 
 # Modules are compiled as they are imported, since most of those installed never are.
 unexport PYTHONDONTWRITEBYTECODE
@@ -27,5 +28,5 @@ format: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(INSTALL) --quiet --editable ".[dev]"
 	touch $@

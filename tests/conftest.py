@@ -1,3 +1,5 @@
+import gc
+
 import dask
 import numpy as np
 import pandas as pd
@@ -8,14 +10,24 @@ from hypothesis import HealthCheck, settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
+# What feeds the dashboard would keep an idle cluster busy.
+UNWATCHED = {
+    "distributed.admin.system-monitor.interval": "60s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.worker.profile.enabled": False,
+}
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that was imported
+
 
 @pytest.fixture(scope="session")
 def cluster():
     """Two worker processes. The client is not the default, so other tests stay on threads."""
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", scheduler_port=0) as started,
-        Client(started, set_as_default=False) as client,
-    ):
+    with dask.config.set(UNWATCHED):
+        started = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0", scheduler_port=0)
+    with started, Client(started, set_as_default=False) as client:
         yield client
 
 

@@ -177,6 +177,7 @@ def differences(rows, among, nominal, unknown):
 
 def _neighbours(X, labels, nominal):
     """For each row and class: the differences from that class's other rows, nearest first, and their distances."""
+    X = np.asfortranarray(X)  # NumPy is slow along short rows
     n_levels = np.array([max(1, len(set(column[~np.isnan(column)]))) for column in X.T])
     for row, own in enumerate(labels):
         apart = differences(X[[row]], X, nominal, 1 - 1 / n_levels)[0]
