@@ -1,10 +1,12 @@
 import gc
+import multiprocessing
 
 import dask
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from distributed.utils import get_mp_context
 from hypothesis import HealthCheck, settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=HealthCheck)
@@ -20,6 +22,15 @@ UNWATCHED = {
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all that was imported
+
+
+@pytest.fixture(scope="session", autouse=True)
+def workers_are_forked():
+    """From a process that has spent the seconds on imports. Commands that run as processes still start theirs anew."""
+    method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
+    with dask.config.set({"distributed.worker.multiprocessing-method": method}):
+        get_mp_context().set_forkserver_preload(["distributed", "dask.dataframe", "sklearn.feature_selection"])
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import dask
 import dask.array as da
@@ -18,6 +19,7 @@ import psutil
 import pytest
 from dask.utils import key_split
 from distributed import Client, LocalCluster, SchedulerPlugin
+from distributed.utils import get_mp_context
 
 import dfs
 from dfs import progress
@@ -31,6 +33,7 @@ import costs
 from hosts import Processes
 
 QUIET = {"dashboard_address": "127.0.0.1:0", "scheduler_port": 0, "silence_logs": 60}
+SERVE = "from distributed.cli.dask_worker import main; main(words)"
 SMALL_BLOCKS = {"dfs.block-cells": 1500}
 
 
@@ -57,16 +60,19 @@ def data(patients, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def hiring(tmp_path_factory):
+def hiring():
     """A client, and a function that starts worker processes until it has so many."""
 
     def hire(n_workers):
         for _ in range(n_workers - len(client.nthreads())):
-            servers.worker(f"worker{len(servers.running)}", started.scheduler_address)
+            flags = ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+            worker = get_mp_context().Process(target=exec, args=(SERVE, {"words": [started.scheduler_address, *flags]}))
+            worker.start()
+            workers.callback(worker.kill)
         client.wait_for_workers(n_workers, timeout=120)
 
     with (
-        Processes(tmp_path_factory.mktemp("workers")) as servers,
+        ExitStack() as workers,
         LocalCluster(n_workers=0, **QUIET) as started,
         Client(started, set_as_default=False) as client,
     ):
