@@ -147,9 +147,16 @@ def dealt_evenly(array: da.Array) -> da.Array:
 
     Such tasks fill a worker's queue, and Dask then deals it chunks two at a time: six of ten to one of two workers.
     """
-    if not _client() or _is_in_task() or array.npartitions > _FEW_CHUNKS_A_THREAD * len(thread_memories()):
+    if not _client() or _is_in_task() or has_many_chunks(array):
         return array
     return hold(array, wait=True)[0]
+
+
+def has_many_chunks(array: da.Array) -> bool:
+    """Whether there is a cluster, and the array is a long queue for each of its threads."""
+    if not _client() or array.npartitions <= _FEW_CHUNKS_A_THREAD:
+        return False
+    return array.npartitions > _FEW_CHUNKS_A_THREAD * len(thread_memories())
 
 
 def hold(*collections: Any, optimize: bool = False, wait: bool = False) -> tuple[Any, ...]:

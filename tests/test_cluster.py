@@ -147,6 +147,26 @@ def test_a_few_blocks_are_all_read_before_any_is_surveyed(mortal, patients, tmp_
     assert steps == ["dfs-read"] * 12 + ["dfs-survey"] * 12
 
 
+def test_many_blocks_are_surveyed_and_encoded_in_separate_graphs(mortal, data):
+    """Together they would cost the scheduler time with the square of their number."""
+    graphs, scheduler = [], mortal.cluster.scheduler
+
+    class Recorder(SchedulerPlugin):
+        def update_graph(self, scheduler, *, tasks, **kwargs):
+            graphs.append(set(map(key_split, tasks)))
+
+    scheduler.add_plugin(Recorder(), name="recorder")
+    scheduler.add_plugin(killer := Killer(scheduler, "dfs-encode", mortal.run(os.getpid)))
+    with dask.config.set({"dfs.block-cells": 100}, scheduler=mortal):
+        found = dfs.CFS().fit(data).explain()
+    scheduler.remove_plugin("recorder")
+    scheduler.remove_plugin(killer.name)
+    assert killer.killed
+    assert found.equals(dfs.CFS().fit(data).explain())
+    assert {"dfs-survey" in steps for steps in graphs if "dfs-encode" in steps} == {False}
+    assert eventually(lambda: holds_nothing(mortal))
+
+
 def test_shuffled_rows_that_come_back_in_another_order_are_refused(mortal):
     X = dd.from_pandas(pd.DataFrame({"a": range(400), "b": [[n] for n in range(400)]}), 4)
     X = X.shuffle("a", shuffle_method="tasks").map_partitions(lambda part: part.sample(frac=1), meta=X._meta)
