@@ -127,8 +127,9 @@ def best_splits(
             if height == 0 or bins[height - 1] != own:
                 table[height], bins[height], height = 0.0, own, height + 1
             table[height - 1, labels[row]] += weights[row]
-        for label in range(n_classes if zero_row >= 0 else 0):
-            table[zero_row, label] = omitted[label]
+        if zero_row >= 0:
+            for label in range(n_classes):
+                table[zero_row, label] = omitted[label]
         start, n_known = stop, known.sum()
 
         gain, parts, cut = _x_log_x(n_known), _x_log_x(total) - _x_log_x(total - n_known), 0
