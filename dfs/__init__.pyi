@@ -12,6 +12,7 @@ from .learners.bayes import NaiveBayes as NaiveBayes
 from .learners.c45 import C45 as C45
 from .learners.cn2 import CN2 as CN2
 from .learners.neighbors import NearestNeighbors as NearestNeighbors
+from .measures.drift import drift as drift
 from .measures.scoring import pairwise as pairwise
 from .measures.scoring import score as score
 from .selectors.cfs import CFS as CFS
@@ -25,5 +26,6 @@ from .selectors.sequential import CMIM as CMIM
 from .selectors.sequential import JMI as JMI
 from .selectors.sequential import MRMR as MRMR
 from .selectors.stepwise import Stepwise as Stepwise
+from .selectors.stored.loaded import load as load
 
 __version__: str

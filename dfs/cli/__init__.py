@@ -13,6 +13,7 @@ import click
 
 from dfs import __version__
 from dfs.cli.apply import apply
+from dfs.cli.drift import drift
 from dfs.cli.evaluate import evaluate
 from dfs.cli.rank import rank
 from dfs.cli.select import select
@@ -41,7 +42,9 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[select, rank, apply, evaluate], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[select, rank, apply, evaluate, drift],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="dfs")
 def cli() -> None:

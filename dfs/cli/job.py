@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,25 +13,35 @@ import dfs
 from dfs.cli.cluster import cluster_for
 from dfs.cli.options import FEATURE_OPTIONS, FORMAT_OPTIONS, Options, given, lines_of
 from dfs.cli.terminal import progress_display
-from dfs.errors import InputError, listing
+from dfs.errors import InputError, listing, printable
 from dfs.runtime import progress
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from dfs.data.dataset import Dataset
     from dfs.selectors.base import BaseSelector
+    from dfs.selectors.explanation import Explanation
 
 
-def fit(selector: "BaseSelector", options: Options) -> "Dataset":
+def fit(selector: "BaseSelector", options: Options) -> None:
     """Fit the selector on the data that the options name, and write the reduced data if they ask for it."""
+    from dfs.data.dataset import with_roles
+    from dfs.selectors.base import flag_drift
+
     with opened_to_fit(options) as data:
         check_outputs(data, options)
+        drift = None
+        if options.get("time"):  # It goes first, so that no fit is lost to a mistake in the times.
+            drift = dfs.drift(with_roles(data, target=None, weights=None, covariates=None), time=options["time"])
         write_data(selector.fit_transform(data, **given(options, "groups")), options)
-    return data
+    if drift is not None:
+        flag_drift(selector, drift)
 
 
 @contextmanager
 def opened_to_fit(options: Options) -> Iterator["Dataset"]:
-    from dfs.data.dataset import roles_of, with_features
+    from dfs.data.dataset import roles_of, without_feature
 
     roles = ("target", "target_bins", "weights", "covariates", "columns", "exclude", "keep")
     column_options = given(options, *roles, *FEATURE_OPTIONS)
@@ -42,9 +52,8 @@ def opened_to_fit(options: Options) -> Iterator["Dataset"]:
     with opened(options, **column_options) as data:
         if roles_of(data).target is None:
             raise click.UsageError("Missing option '--target': name the column to predict.")
-        if (groups := options.get("groups")) and groups in data.feature_names:
-            features = roles_of(data).features
-            data = with_features(data, features[features.names != groups])
+        for role in ("groups", "time"):
+            data = without_feature(data, options.get(role))
         yield data
 
 
@@ -74,8 +83,9 @@ def _how_to_read(options: Options) -> Options:
         (name, operator, [item.strip() for item in value.split(",")] if operator in ("in", "not in") else value)
         for name, operator, value in options["filters"]
     ]
-    if options["missing_values"]:
-        how["missing_values"] = [*MISSING_VALUES, *options["missing_values"]]
+    if options["missing_values"] or options.get("not_missing"):
+        usual = (mark for mark in MISSING_VALUES if mark not in options.get("not_missing", ()))
+        how["missing_values"] = [*usual, *options["missing_values"]]
     if options["samples"]:
         lines = (line.split() for line in lines_of(options["samples"]) if not line.startswith("#"))
         how["samples"] = [fields[:2] if len(fields) > 1 else fields[0] for fields in lines]
@@ -86,13 +96,16 @@ def check_outputs(data: "Dataset", options: Options, *also_read: Path) -> None:
     """Before the work, so that none is lost to a mistake in where it goes."""
     from dfs.data.dataset import destination_for, roles_of
 
+    if options.get("plain_columns") and options["output"] is None:
+        raise click.UsageError("--plain-columns is for the output. Give --output with it.")
     if options.get("output") is not None:
         destination_for(data, options["output"], options["overwrite"], options["storage_options"]).try_out()
     sources = [*also_read, *(Path(source.removeprefix("file://")) for source in roles_of(data).stored.locations)]
     sources += [Path(options["phenotypes"])] if options["phenotypes"] else []
     files = given(options, "names", "report")
-    if len({file.resolve() for file in files.values()}) < len(files):
-        raise InputError("--names and --report name the same file. Give each its own.")
+    for (flag, file), (other, other_file) in combinations(given(options, "output", "names", "report").items(), 2):
+        if Path(file).resolve() == other_file.resolve():
+            raise InputError(f"--{flag} and --{other} name the same file. Give each its own.")
     for flag, file in files.items():
         if not file.parent.is_dir():
             raise InputError(f"There is no folder {str(file.parent)!r} to write {file.name!r} in.")
@@ -112,10 +125,19 @@ def show_genome_facts(facts: Options, err: bool = False) -> None:
         click.echo(f"The genomic inflation factor is {facts['inflation_factor']:.2f}.", err=err)
 
 
+def show_flags(explanation: "Explanation", ranked: "pd.DataFrame", err: bool = False) -> None:
+    if alerts := explanation.alerts(ranked):
+        lines = (f"  {printable(alert)}" for alert in alerts)
+        click.echo("\n".join(["", "Look at these first:", *lines]), err=err)
+
+
 def write_data(data: "Dataset", options: Options) -> None:
+    from dfs.data.dataset import destination_for, write_to
+
     if options["output"] is not None:
         progress.begin("Writing")
-        data.to_parquet(options["output"], options["overwrite"], storage_options=options["storage_options"])
+        destination = destination_for(data, options["output"], options["overwrite"], options["storage_options"])
+        write_to(destination, data, options["plain_columns"])
 
 
 def write_names(names: list[str], options: Options) -> None:

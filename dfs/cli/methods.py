@@ -23,6 +23,10 @@ def number_or_none(text: str) -> float | str:
     return _NONE if text.lower() == _NONE else float(text)
 
 
+top = click.option(
+    "--top", "-k", "--k", "k", type=click.IntRange(1), metavar="N", help="Keep N.  [mrmr, mifs, jmi, cmim: 10]"
+)
+
 ranking = group(
     click.option(
         "--measure",
@@ -30,10 +34,8 @@ ranking = group(
         multiple=True,
         help="For contrast, repeatable.  [default: info_gain, or with covariates glm_p_value]",
     ),
-    click.option(
-        "--top", "-k", "--k", "k", type=click.IntRange(1), metavar="N", help="Keep N.  [mrmr, mifs, jmi, cmim: 10]"
-    ),
     click.option("--threshold", type=float, help="Keep scores above this; for a p-value, at or below it."),
+    click.option("--per-class", is_flag=True, default=None, help="ranker: each class against the rest."),
     click.option("--random-state", type=int, metavar="N", help="[default: 0]"),
 )
 
@@ -84,7 +86,7 @@ selecting = group(
 def chosen_methods(options: Options) -> list[str]:
     """Those named, or else the preset's."""
     named = [options["method"]] if isinstance(options["method"], str) else options["method"]
-    return list(dict.fromkeys(named or [_PRESETS.get(options["preset"], "cfs")]))
+    return list(dict.fromkeys(named or [_PRESETS.get(options["preset"], "ranker" if options["per_class"] else "cfs")]))
 
 
 def selectors_for(methods: list[str], options: Options, spare: tuple[str, ...] = ()) -> dict[str, "BaseSelector"]:
@@ -94,8 +96,19 @@ def selectors_for(methods: list[str], options: Options, spare: tuple[str, ...] =
     preset = options.get("preset")
     for name in [*given(options, *sorted(unused)), *(["preset"] if preset and _PRESETS[preset] not in methods else [])]:
         flag = {"k": "--top", "required": "--require"}.get(name, f"--{name.replace('_', '-')}")
-        raise click.UsageError(f"{flag} does not apply to --method {' or '.join(methods)}. See --help.")
+        chosen = f"--method {' or '.join(methods)}" if methods else "a stored selection"
+        raise click.UsageError(f"{flag} does not apply to {chosen}. See --help.")
     return {method: _selector(method, options, takes[method]) for method in methods}
+
+
+def selectors_by_size(methods: list[str], options: Options, spare: tuple[str, ...]) -> dict[str, "BaseSelector"]:
+    """With `k` repeated, a method that takes it is there once for each size."""
+    sizes = sorted(set(options["k"]))
+    selectors = {}
+    for k in sizes or [None]:
+        for method, selector in selectors_for(methods, options | {"k": k}, spare).items():
+            selectors[f"{method} k={k}" if len(sizes) > 1 and hasattr(selector, "k") else method] = selector
+    return dict(sorted(selectors.items(), key=lambda pair: methods.index(pair[0].split()[0])))
 
 
 def _flags_of(method: str) -> set[str]:

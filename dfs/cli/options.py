@@ -59,7 +59,9 @@ reading = group(
     click.option(
         "--target", multiple=True, metavar="NAME", help="The column to predict. Repeat it for several labels."
     ),
-    click.option("--keep", multiple=True, metavar="NAME", help="A column to carry along unscored. Repeatable."),
+    click.option(
+        "--keep", multiple=True, metavar="NAME", help="A column to carry along unscored, or a pattern. Repeatable."
+    ),
     click.option(
         "--filter",
         "filters",
@@ -150,7 +152,7 @@ FEATURE_OPTIONS = (
     "n_components",
 )
 
-fitting = group(
+choosing = group(
     click.option(
         "--task",
         type=click.Choice(["auto", "classification", "regression"]),
@@ -158,12 +160,18 @@ fitting = group(
     ),
     click.option("--target-bins", type=int, metavar="N", help="Make a numeric target N classes of equal size."),
     click.option("--weights", metavar="NAME", help="A column that says how much each row matters."),
+    click.option("--columns", multiple=True, metavar="NAME", help="A feature to use, or a pattern. Repeatable."),
+    click.option(
+        "--exclude", multiple=True, metavar="NAME", help="A column to leave out, or a pattern: 'seo_*'. Repeatable."
+    ),
+)
+
+fitting = group(
+    choosing,
     click.option(
         "--covariate", "covariates", multiple=True, metavar="NAME", help="A column to adjust for. Repeatable."
     ),
     click.option("--no-covariates", is_flag=True, help="Go ahead without any, however high the genomic inflation."),
-    click.option("--columns", multiple=True, metavar="NAME", help="A feature to use, instead of all. Repeatable."),
-    click.option("--exclude", multiple=True, metavar="NAME", help="A column to leave out. Repeatable."),
     click.option("--discretizer", type=click.Choice(["mdl", "width", "quantile"]), help="[default: mdl]"),
     click.option("--n-bins", type=int, metavar="N", help="For width, quantile and ifsa.  [default: 10]"),
     click.option("--nominal", type=click.Choice(["auto", "all", "none"]), help="Which numbers are.  [default: auto]"),
@@ -183,8 +191,9 @@ report = click.option(
 )
 
 writing = group(
-    click.option("--output", metavar="FOLDER", help="Write the reduced data as Parquet."),
-    click.option("--overwrite", is_flag=True, help="Replace an output folder that is not empty."),
+    click.option("--output", metavar="PATH", help="Write the reduced data: a folder, or a .parquet or .csv file."),
+    click.option("--overwrite", is_flag=True, help="Replace an output that exists."),
+    click.option("--plain-columns", is_flag=True, help="Write a column for each feature, however many there are."),
     click.option(
         "--names",
         type=click.Path(dir_okay=False, writable=True, path_type=Path),

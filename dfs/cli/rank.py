@@ -2,18 +2,24 @@
 
 import json
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dfs.cli import job
-from dfs.cli.methods import ranking, selectors_for
+from dfs.cli.methods import ranking, selectors_for, top
 from dfs.cli.options import computing, features, fitting, formats, given, reading, writing
 from dfs.cli.terminal import show_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DIRECTIONS = {1: "higher", -1: "lower", 0: "same"}
 
 
 @click.command()
 @reading
+@top
 @ranking
 @writing
 @computing
@@ -30,15 +36,41 @@ def rank(**options: Any) -> None:
     ranker = selectors_for(["ranker"], options)["ranker"]
     measure = ranker.get_params()["measure"]
     job.fit(ranker, options)
-    table = explanation_of(ranker).ranked(ranker.explain())
-    kept = table[table["selected"]]
-    scores = (kept if given(options, "k", "threshold") else table)["relevance"].to_dict()
+    explanation = explanation_of(ranker)
+    table = explanation.ranked(ranker.explain())
+    job.write_names(table.index[table["selected"]].tolist(), options)
     facts = job.genome_facts(ranker)
+    ranked = ranker.per_class_ if options["per_class"] else table.rename(columns={"relevance": measure})
+    shown = ranked[ranked["selected"]] if given(options, "k", "threshold") else ranked
     if options["as_json"]:
-        known = {name: None if math.isnan(value) else value for name, value in scores.items()}
-        click.echo(json.dumps({"measure": measure, **facts, "scores": known}, indent=2))
+        scores = {"scores": _nested(shown[measure])}
+        if options["per_class"]:
+            scores["directions"] = _nested(shown["direction"])
+        click.echo(json.dumps({"measure": measure, **facts, **scores}, indent=2))
     else:
-        rows = ((str(place), name, f"{value:.6g}") for place, (name, value) in enumerate(scores.items(), 1))
-        show_table(["rank", "feature", measure], rows)
+        (_show_by_class if options["per_class"] else _show)(shown, measure)
         job.show_genome_facts(facts, err=True)
-    job.write_names(kept.index.tolist(), options)
+    job.show_flags(explanation, table, err=True)
+
+
+def _nested(values: "pd.Series") -> dict[str, Any]:
+    """For JSON, which has no NaN."""
+    if values.index.nlevels > 1:
+        return {str(label): _nested(part.droplevel(0)) for label, part in values.groupby(level=0, sort=False)}
+    return {name: None if math.isnan(value) else value for name, value in values.items()}
+
+
+def _show(table: "pd.DataFrame", measure: str) -> None:
+    rows = ((str(place), name, f"{value:.6g}") for place, (name, value) in enumerate(table[measure].items(), 1))
+    show_table(["rank", "feature", measure], rows)
+
+
+def _show_by_class(table: "pd.DataFrame", measure: str) -> None:
+    ranks = table.groupby(level=0, sort=False).cumcount() + 1
+    rows = (
+        (str(label), str(place), name, f"{value:.6g}", _DIRECTIONS.get(direction, ""))
+        for (label, name), place, value, direction in zip(
+            table.index, ranks, table[measure], table["direction"], strict=True
+        )
+    )
+    show_table(["class", "rank", "feature", measure, "direction"], rows)

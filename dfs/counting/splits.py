@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from sklearn import model_selection
 
 from dfs.counting.target.classes import is_one_sided
+from dfs.data.columns import Columns
 from dfs.data.containers.convert import single_column
 from dfs.data.dataset import Dataset, roles_of
 from dfs.data.schema import plain
@@ -172,18 +173,25 @@ def _stratified(n_folds: Any, y: np.ndarray, groups: np.ndarray | None, seed: in
     return kind(n_folds, shuffle=True, random_state=seed)
 
 
+def column_beside(data: Dataset, given: Any, option: str) -> Columns:
+    """From the name of a column that is no feature, or from a value for each row."""
+    roles = roles_of(data)
+    if not isinstance(given, str):
+        column = single_column(given, option)
+        if column.n_rows != data.n_rows:
+            raise InputError(f"There are {data.n_rows:,} rows but {column.n_rows:,} {option}. They pair by position.")
+        return column
+    if given in roles.features.schema.positions:
+        raise InputError(f"The {option} {given!r} are a feature, which would leak. Name that column in keep.")
+    pool = roles.keep if roles.keep and given in roles.keep.schema.positions else roles.stored
+    return pool[pool.schema.locate([given], option)]
+
+
 def groups_of(data: Dataset, groups: Any) -> np.ndarray | None:
     """Each row's group as a number in the order of the groups' values, or -1."""
     if groups is None:
         return None
-    if isinstance(groups, str):
-        roles = roles_of(data)
-        if groups in roles.features.schema.positions:
-            raise InputError(f"The groups {groups!r} are a feature, which would leak. Name that column in keep.")
-        pool = roles.keep if roles.keep and groups in roles.keep.schema.positions else roles.stored
-        column = pool[pool.schema.locate([groups], "groups")]
-    elif (column := single_column(groups, "groups")).n_rows != data.n_rows:
-        raise InputError(f"There are {data.n_rows:,} rows but {column.n_rows:,} groups. They pair by position.")
+    column = column_beside(data, groups, "groups")
     column.check_scorable("Group by a column of numbers or text.")
     graph = Graph()
     bands = pairwise(column.layout()[0].tolist())

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from dask.task_spec import Task
 
-from dfs.counting.codes.columns import CodeColumns, constant
+from dfs.counting.codes.columns import CodeColumns
 from dfs.counting.codes.features import EncodedFeatures, encode_features
 from dfs.counting.codes.rising import rising_columns
-from dfs.counting.count import Tile, count, sum_by_code
+from dfs.counting.count import Tile, count, rows_by_code, sum_by_code
 from dfs.counting.sample import Sample, squared
 from dfs.counting.tables import Tables
 from dfs.counting.target.covariates import Covariates
@@ -25,7 +23,7 @@ from dfs.encoding.bins import CodeCounts, Identifiers, WeightedCounts
 from dfs.encoding.codebook import Codebook
 from dfs.kernels.ragged import Ragged, offsets_of
 from dfs.runtime import progress
-from dfs.runtime.graph import Graph, Node, call, gathered
+from dfs.runtime.graph import Graph, call
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,7 @@ class TrainingSet:
             bands = range(weights.amounts.npartitions)
             numbers = [call(_with_squares, graph.chunk(weights.amounts, band), weights.largest) for band in bands]
             tiles = sum_by_code(graph, codes, numbers, 2, anchors)
-            n_rows = self._rows_by_code(graph, codes)
+            n_rows = rows_by_code(graph, codes, self.sample.unweighted)
         else:
             tiles = count(graph, codes, anchors, self.sample)
         firsts = {block: span.start for block, span, _ in codes.by_block()}
@@ -95,15 +93,6 @@ class TrainingSet:
             else:
                 counted = call(_counts, tile.tables, taken)
             yield tile, call(finish, counted)
-
-    def _rows_by_code(self, graph: Graph, codes: CodeColumns) -> dict[int, Node]:
-        """For each block of columns, ragged by column."""
-        tiles = count(graph, codes, constant(codes.row_bounds, 0), self.sample.unweighted)
-        by_block = groupby(tiles, attrgetter("block"))
-        return {
-            block: graph.add("rows", call(_end_to_end, gathered(tile.tables for tile in tiles)))
-            for block, tiles in by_block
-        }
 
 
 def encoded_for(data: Dataset, labels: Labels, scales: np.ndarray, n_widths: int | None) -> EncodedFeatures:
@@ -142,7 +131,3 @@ def _weighted_counts(fine: Tables, codebook: Codebook, n_rows: Ragged, largest: 
 
 def _with_squares(amounts: np.ndarray, largest: int) -> np.ndarray:
     return np.column_stack([amounts, squared(amounts, largest)])
-
-
-def _end_to_end(parts: list[Tables]) -> Ragged:
-    return Ragged.stacked([Ragged(part.cells, part.offsets) for part in parts])

@@ -82,6 +82,10 @@ class Columns:
     def stored_per_row(self) -> float:
         return sum(min(run.sparsity.per_row, len(run)) if run.sparsity else len(run) for run in self.runs)
 
+    @property
+    def is_mostly_sparse(self) -> bool:
+        return 2 * sum(len(run) for run in self.runs if run.sparsity) > len(self)
+
     @cached_property
     def runs(self) -> list["Columns"]:
         """Each stretch of columns that have one source. A block never spans two."""

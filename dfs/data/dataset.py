@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -21,8 +21,11 @@ from dfs.data.containers import frames
 from dfs.data.containers.convert import covariates_of, features_of, is_lazy, single_column, target_of
 from dfs.data.containers.pairing import check_repeatable, paired
 from dfs.data.containers.sources import Chunked, SparseChunked
+from dfs.data.output.csv import check_cells
+from dfs.data.output.file import FileDestination, names_a_file
 from dfs.data.output.folder import Destination
 from dfs.data.output.packing import Packing
+from dfs.data.reading import Reading
 from dfs.data.schema import Schema, check_unique
 from dfs.data.source import Source
 from dfs.data.storage.files import Path
@@ -54,6 +57,7 @@ class ColumnRoles:
     weights: Columns | None = None
     covariates: Columns | None = None
     """None if nothing was said of them, and empty if the user said that there are none."""
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def output(self) -> list[Columns]:
@@ -128,18 +132,19 @@ class Dataset:
         return _to_frame([stack(blocks) for blocks in zip(*bands, strict=True)], _described(columns), 0, self.n_rows)
 
     def to_parquet(
-        self, path: Path, overwrite: bool = False, *, storage_options: Mapping[str, Any] | None = None
+        self,
+        path: Path,
+        overwrite: bool = False,
+        *,
+        plain_columns: bool = False,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         """Write a folder of Parquet files from the workers.
 
         A folder that is not empty is refused, unless `overwrite` is set: then it is replaced whole. A folder that holds
-        the data being read is always refused.
+        the data being read is always refused. With `plain_columns`, no features are packed into a column of vectors.
         """
-        destination = destination_for(self, path, overwrite, storage_options)
-        self._columns()
-        graph = Graph()
-        packing = Packing(self._roles.output, self._roles.features)
-        destination.write(graph, [packing.table(graph, *band) for band in self._bands()], packing.footer)
+        write_to(Destination(path, self._roles.stored.locations, overwrite, storage_options), self, plain_columns)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """The features, for the next step of a scikit-learn pipeline."""
@@ -172,13 +177,14 @@ class Dataset:
         check_unique(columns.names, "The output")
         return columns
 
-    def _bands(self) -> list[tuple[int, int]]:
-        """Ranges of rows of which a task can hold every column."""
+    def _bands(self, is_dense: bool = False) -> list[tuple[int, int]]:
+        """Ranges of rows of which a task can hold every column, which if it `is_dense` has its zeros spelled out."""
         runs = [run for columns in self._roles.output for run in columns.runs]
-        n_dense = sum(len(run) for run in runs if not run.sparsity)
+        n_dense = sum(len(run) for run in runs if is_dense or not run.sparsity)
 
         def bounds(run: Columns) -> list[int]:
-            height = run.source.band_height(len(run)) if run.sparsity else plan.items_per_task(n_dense, blocks=2)
+            is_sparse = run.sparsity and not is_dense
+            height = run.source.band_height(len(run)) if is_sparse else plan.items_per_task(n_dense, blocks=2)
             return run.source.row_blocks(height, height).tolist()
 
         finest = max([[], *map(bounds, runs)], key=len)
@@ -196,6 +202,14 @@ def with_features(data: Dataset, features: Columns) -> Dataset:
     return Dataset(replace(data._roles, features=features))
 
 
+def without_feature(data: Dataset, name: Any) -> Dataset:
+    """For a column that has another use. Anything but the name of a feature changes nothing."""
+    features = data._roles.features
+    if not isinstance(name, str) or name not in features.schema.positions or unbinned(data) is not data:
+        return data
+    return with_features(data, features[features.names != name])
+
+
 def with_roles(data: Dataset, **changes: Any) -> Dataset:
     """With another target, weights or covariates."""
     return data._with_roles(**changes) if changes else data
@@ -209,8 +223,20 @@ def unbinned(data: Dataset) -> Dataset:
 def destination_for(
     data: Dataset, path: Path, overwrite: bool, storage_options: Mapping[str, Any] | None
 ) -> Destination:
-    """A folder that the data may be written to. It is refused if it would replace what is being read."""
-    return Destination(path, data._roles.stored.locations, overwrite, storage_options)
+    """A folder, or by its extension one file. It is refused if it would replace what is being read."""
+    kind = FileDestination if names_a_file(path) else Destination
+    return kind(path, data._roles.stored.locations, overwrite, storage_options)
+
+
+def write_to(destination: Destination, data: Dataset, plain_columns: bool) -> None:
+    data._columns()
+    if destination.is_text:
+        check_cells(data._roles.output)
+    plain_columns |= destination.is_text
+    graph = Graph()
+    packing = Packing(data._roles.output, data._roles.features, plain_columns)
+    tables = [packing.table(graph, *band) for band in data._bands(plain_columns)]
+    destination.write(graph, tables, packing.footer, packing.lists)
 
 
 def _blocks(columns: Columns, graph: Graph, start: int, stop: int) -> Task:

@@ -52,6 +52,22 @@ def scale_of(data_type: pa.DataType) -> Scale:
     return Scale.CATEGORY if types.is_dictionary(data_type) else scale
 
 
+def type_in_words(data_type: pa.DataType) -> str | None:
+    """Types that mean the same to a model, such as integers and floats, have one word. A column of nulls has none."""
+    values = comparable_type(plain(data_type))
+    types = pa.types
+    first_that_holds = {
+        None: types.is_null(values),
+        "boolean": types.is_boolean(values),
+        "date": types.is_date(values) or types.is_timestamp(values),
+        "time": types.is_time(values),
+        "duration": types.is_duration(values),
+        "number": scale_of(values) <= Scale.QUANTITY,
+        "text": scale_of(values) == Scale.TEXT,
+    }
+    return next((word for word, holds in first_that_holds.items() if holds), str(values))
+
+
 def common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType | None:
     """The type that holds the values of both, or None if they clash."""
     if first == second:
@@ -170,6 +186,12 @@ class Schema:
     def distinct_types(self) -> set[pa.DataType]:
         # By identity first, because hashing a type is slow and wide data repeats a few.
         return set(dict(zip(map(id, types := self.types.tolist()), types, strict=True)).values())
+
+    @property
+    def are_dates(self) -> np.ndarray:
+        dates = self.scales == Scale.QUANTITY
+        dates[dates] = [type_in_words(data_type) == "date" for data_type in self.types[dates]]
+        return dates
 
     @cached_property
     def cell_bytes(self) -> int:

@@ -17,6 +17,7 @@ from dfs.learners.base import BaseLearner, refusal_of_weights
 from dfs.measures.relevance import WAYS_TO_ADJUST
 from dfs.models.foreign import weight_keyword
 from dfs.selectors.base import BaseSelector, check_data, check_options
+from dfs.selectors.stored.loaded import Selection
 
 Estimators: TypeAlias = Mapping[str, BaseEstimator | str] | Sequence[BaseEstimator | str] | BaseEstimator | str
 Named: TypeAlias = Mapping[str, BaseEstimator]
@@ -39,6 +40,8 @@ def check_estimators(selectors: Named, learners: Named) -> None:
     if not learners:
         raise InputError("There are no learners. Pass one, such as {'bayes': dfs.NaiveBayes()}.")
     for name, selector in selectors.items():
+        if isinstance(selector, Selection):
+            continue
         if not isinstance(selector, BaseEstimator) or not hasattr(selector, "get_support"):
             raise InputError(f"The selector {name!r} is {selector!r}. Pass an instance such as dfs.CFS().")
         if isinstance(selector, BaseSelector) and not overrides(selector):
@@ -80,6 +83,7 @@ def named_nominal(selectors: Named) -> set[str]:
 def check_against_roles(selectors: Named, learners: Named, data: Dataset) -> None:
     """No estimator may pass over the weights, and no selector over the covariates."""
     roles = roles_of(data)
+    selectors = {name: selector for name, selector in selectors.items() if not isinstance(selector, Selection)}
     for name, estimator in (*selectors.items(), *learners.items()):
         if isinstance(estimator, str):
             continue
@@ -110,7 +114,7 @@ def check_against_targets(learners: Named, targets: Sequence[Target]) -> None:
         if first.quantity and is_classifier(learner):
             raise InputError(
                 f"The target {first.name!r} is a quantity, and the learner {name!r} predicts classes. Use "
-                "'forest' or 'svm' (--learner), or a regressor of scikit-learn; or make it classes "
+                "'boosting' or 'linear' (--learner), or a regressor of scikit-learn; or make it classes "
                 "with target_bins (--target-bins) or task='classification' (--task)."
             )
         if not first.quantity and is_regressor(learner):

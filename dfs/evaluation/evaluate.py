@@ -11,12 +11,13 @@ from sklearn.base import BaseEstimator
 
 from dfs.counting.binning.discretizer import identifiers_for
 from dfs.counting.occupied import Occupied, occupied_columns
-from dfs.counting.splits import Split, groups_of, splits_of
+from dfs.counting.splits import Split, column_beside, groups_of, splits_of
 from dfs.counting.target.labels import labels_of
 from dfs.counting.target.task import check_task
+from dfs.counting.times import times_of
 from dfs.data.containers.convert import is_lazy
 from dfs.data.containers.pairing import paired
-from dfs.data.dataset import Dataset, roles_of, unbinned
+from dfs.data.dataset import Dataset, roles_of, unbinned, without_feature
 from dfs.encoding.bins import Identifiers
 from dfs.errors import InputError, check_choice, warn
 from dfs.evaluation.estimators import (
@@ -29,18 +30,24 @@ from dfs.evaluation.estimators import (
     named_nominal,
 )
 from dfs.evaluation.experiment import ALL, Experiment, SplitResult
+from dfs.evaluation.forward import forward_splits
 from dfs.evaluation.metrics import AVERAGES
 from dfs.evaluation.named import named_learner
+from dfs.evaluation.notes import of_the_classes, of_the_sample, of_the_splits
 from dfs.evaluation.parcel import side_by_side
 from dfs.evaluation.result import Evaluation
+from dfs.evaluation.standard.learner import StandardLearner, default_learner, most_rows
+from dfs.evaluation.stored import doubts_of, with_stored_features
 from dfs.evaluation.subclasses import overrides
 from dfs.evaluation.truth import Truth, truths_of
 from dfs.learners.base import BaseLearner
 from dfs.measures.scoring import labelled, seed_of
 from dfs.models.profile import warn_of_columns
 from dfs.models.regression.rows import check_covariates
+from dfs.report.findings import Setting
 from dfs.runtime import plan, progress
 from dfs.runtime.cluster import leaving_nothing
+from dfs.runtime.graph import map_chunks
 from dfs.selectors.base import BaseSelector, more_terms_of, n_picks_of, required_of
 
 
@@ -48,15 +55,16 @@ from dfs.selectors.base import BaseSelector, more_terms_of, n_picks_of, required
 def evaluate(
     data: Any,
     selectors: Estimators,
-    learners: Estimators,
+    learners: Estimators | None = None,
     *,
     y: Any = None,
     task: str = "auto",
     sample_weight: Any = None,
     covariates: Any = None,
     groups: Any = None,
+    time: Any = None,
     cv: Any = 10,
-    average: str = "macro",
+    average: str = "auto",
     random_state: int = 0,
 ) -> Evaluation:
     """Cross-validate each learner on each selector's features, and on all. Selection never sees a test row.
@@ -67,19 +75,23 @@ def evaluate(
         A `Dataset` with a target, or any container with the labels beside it.
     selectors, learners
         Each a dict by name, a list, or one estimator: those of dfs, or scikit-learn's selectors, classifiers and
-        regressors. A learner may also be the name ``"forest"`` or ``"svm"``.
+        regressors. A selector may also be what `load` gives, and a learner the name ``"boosting"``, ``"linear"``,
+        ``"forest"`` or ``"svm"``. The default learner is linear for sparse data and genotypes, and else boosting.
     task, sample_weight, covariates
         As in `score`. Selectors, learners and metrics all honour the weights. The covariates are for the selectors.
     groups
         The name of a kept column, or a value for each row. No group is on both sides of a split.
+    time
+        The name of a column, which is then no feature, or a value for each row. Each split trains on the earlier rows,
+        and tests on the next of `cv` periods.
     cv
         A number of folds, which for classes are stratified; a `Holdout`, a scikit-learn splitter, or
         pairs of training and test rows.
     average
         How the metrics of each class become one: ``"macro"``, ``"weighted"`` by its rows, or ``"binary"``, which takes
-        the later of two classes in sorted order.
+        the later of two classes in sorted order. ``"auto"`` is binary for two classes, and else macro.
     random_state
-        The seed of the folds, and of ``"forest"``.
+        The seed of the folds, and of the learners that are given by name.
 
     Examples
     --------
@@ -93,14 +105,16 @@ def evaluate(
     check_choice("average", average, AVERAGES)
     check_task(task)
     selectors = named(selectors, "selectors")
-    learners = named(learners, "learners")
     seed = seed_of(random_state)
+    beside = {"groups": groups, "time": time, "sample_weight": sample_weight, "covariates": covariates}
+    # The groups, the times and a subclass read the rows apart from y.
+    if is_lazy(data) or not isinstance(groups, str | None) or not isinstance(time, str | None):
+        data, y, groups, time, sample_weight, covariates = paired(X=data, y=y, **beside)
+    given = without_feature(labelled(data, y, sample_weight, covariates), time)
+    learners = named(default_learner(roles_of(given).features) if learners is None else learners, "learners")
     check_estimators(selectors, learners)
-    beside = {"sample_weight": sample_weight, "covariates": covariates}
-    if is_lazy(data) or not isinstance(groups, str | None):  # The groups and a subclass read the rows apart from y.
-        data, y, groups, sample_weight, covariates = paired(X=data, y=y, groups=groups, **beside)
-    given = labelled(data, y, sample_weight, covariates)
     check_against_roles(selectors, learners, given)
+    given = with_stored_features(given, selectors)
     occupied = _occupied(given, selectors, learners)
     given = occupied.of(given)
     source = unbinned(given)
@@ -115,20 +129,48 @@ def evaluate(
     check_against_targets(learners, labels.targets)
     truths = truths_of(labels)
     _check_average(average, truths)
-    strata = truths[0].labels if len(truths) == 1 else np.max([np.minimum(truth.labels, 0) for truth in truths], axis=0)
     groups = groups_of(source, groups)
-    splits = splits_of(cv, strata, groups, seed, by_class=len(truths) == 1 and not is_quantity)
+    splits = _splits(source, truths, cv, groups, time, seed)
 
     experiment = replace(Experiment.of(data, given, labels, truths, selectors, learners, average), groups=groups)
     for whole in experiment.wholes:
         check_covariates(whole)
     warn_of_columns(roles_of(source).features, replace(experiment.wholes[0], identifiers=_identifiers(learners)))
-    return _result(_outcomes(experiment, splits, source), splits, source, occupied, average)
+    doubts = doubts_of(source, selectors)
+    if standard := [name for name, learner in learners.items() if isinstance(learner, StandardLearner)]:
+        experiment = replace(experiment, most_rows=most_rows(experiment.wholes[0]))
+        if experiment.most_rows < max(np.count_nonzero(split.masks[0]) for split in splits):
+            doubts.append(of_the_sample(standard, experiment.most_rows))
+    for doubt in doubts:
+        warn(doubt)
+    setting = Setting(
+        target=", ".join(str(target.name) for target in labels.targets),
+        reading=roles_of(source).reading,
+        n_rows=source.n_rows,
+        n_features=occupied.n_features,
+        splits=of_the_splits(len(splits), groups is not None, time is not None, selectors),
+        averaging=of_the_classes(truths[0], average),
+        doubts=doubts,
+        families={name: type(selector).__name__ for name, selector in selectors.items()},
+    )
+    return _result(_outcomes(experiment, splits, source), splits, source, occupied, setting)
+
+
+def _splits(
+    data: Dataset, truths: list[Truth], cv: Any, groups: np.ndarray | None, time: Any, seed: int
+) -> list[Split]:
+    by_class = len(truths) == 1 and truths[0].values is None
+    strata = truths[0].labels if len(truths) == 1 else np.max([np.minimum(truth.labels, 0) for truth in truths], axis=0)
+    if time is not None:
+        column = column_beside(data, time, "times")
+        times = np.concatenate(map_chunks(np.asarray, times_of(column, column.layout()[0])))
+        cv = forward_splits(cv, times, strata, groups, by_class)
+    return splits_of(cv, strata, groups, seed, by_class)
 
 
 def _check_average(average: str, truths: list[Truth]) -> None:
     for truth in truths:
-        if truth.values is not None and average != "macro":
+        if truth.values is not None and average not in ("auto", "macro"):
             raise InputError(f"average={average!r} is over classes, and the target is a quantity. Leave it out.")
         if average == "binary" and (n_classes := len(truth.classes)) != 2:
             raise InputError(
@@ -163,7 +205,7 @@ def _outcomes(experiment: Experiment, splits: list[Split], data: Dataset) -> lis
 
 
 def _result(
-    outcomes: list[SplitResult], splits: list[Split], data: Dataset, occupied: Occupied, average: str
+    outcomes: list[SplitResult], splits: list[Split], data: Dataset, occupied: Occupied, setting: Setting
 ) -> Evaluation:
     """`data` has the columns that are `occupied`."""
     said = Counter(
@@ -186,7 +228,5 @@ def _result(
     names = pd.Index(roles_of(data).features.names[picked], name="feature")
     frequencies = pd.DataFrame({name: count[picked] / len(splits) for name, count in counts.items()}, index=names)
     n_train, n_test = np.sum([split.masks.sum(axis=1) for split in splits], axis=0)
-    target = roles_of(data).target
-    assert target is not None
-    name = ", ".join(target.names)
-    return Evaluation(scores, frequencies, name, data.n_rows, occupied.n_features, n_test / n_train, average)
+    chance = pd.DataFrame([outcome.chance for outcome in outcomes])
+    return Evaluation(scores, frequencies, chance, n_test / n_train, setting)

@@ -1,5 +1,6 @@
 """The selectors and the learners with the data encoded for them, and what one split makes of them all."""
 
+import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,11 +22,11 @@ from dfs.data.dataset import Dataset, as_dataset, roles_of, unbinned
 from dfs.data.schema import Scale
 from dfs.errors import collecting
 from dfs.evaluation.fold import Entrant, Fold, Selecting
-from dfs.evaluation.metrics import errors_of, metrics_of
 from dfs.evaluation.subclasses import TRANSFORMS, RawData, for_columns, one_above_the_other, overrides
 from dfs.evaluation.truth import Truth, truths_of
 from dfs.learners.base import BaseLearner
 from dfs.selectors.base import BaseSelector, required_of, source_for
+from dfs.selectors.stored.loaded import Selection
 
 ALL = "all"
 
@@ -34,6 +35,7 @@ class SplitResult(NamedTuple):
     scores: list[dict[str, Any]]
     selections: dict[str, np.ndarray]
     warnings: dict[str, list[str]]
+    chance: dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ class Experiment:
     """Only if there is a subclass to give it to."""
     groups: np.ndarray | None = None
     """For selectors that have folds of their own."""
+    most_rows: int = sys.maxsize
+    """That a standard model can learn from."""
 
     @classmethod
     def of(
@@ -75,7 +79,8 @@ class Experiment:
     def run(self, split: Split) -> SplitResult:
         folds = self._folds(split)
         selecting = Selecting(folds, self.groups)
-        outcome = SplitResult([], {}, {})
+        chance = _mean([fold.metrics(fold.by_chance(), self.average) for fold in folds if fold.test.any()])
+        outcome = SplitResult([], {}, {}, chance)
         for name, entrant in {ALL: None, **self.selectors}.items():
             columns = np.arange(len(self.dates))
             seconds = 0.0
@@ -106,9 +111,8 @@ class Experiment:
         for name, learner in self.learners.items():
             start = time.perf_counter()
             with collecting() as said:
-                first, *others = (self._metrics(fold, learner, columns) for fold in folds if fold.test.any())
+                metrics = _mean([self._metrics(fold, learner, columns) for fold in folds if fold.test.any()])
             warnings.setdefault(name, []).extend(said)
-            metrics = pd.DataFrame([first, *others]).mean().to_dict() if others else first
             seconds = time.perf_counter() - start
             scores.append({"learner": name, "n_features": len(columns), **metrics, "seconds": seconds})
         return scores
@@ -118,13 +122,8 @@ class Experiment:
             assert self.raw is not None
             prediction, size = self.raw.predict(learner.estimator, fold.train, fold.test, columns)
         else:
-            prediction, size = fold.predict(learner, columns)
-        truth = fold.truth
-        weights = truth.weights_of(fold.test)
-        if truth.values is not None:
-            return errors_of(truth.values[fold.test], prediction.labels, weights) | {"tree_size": size}
-        priors = np.bincount(truth.labels[fold.train], truth.weights_of(fold.train), len(truth.classes)) / fold.n_train
-        return metrics_of(truth.labels[fold.test], prediction, priors, self.average, weights) | {"tree_size": size}
+            prediction, size = fold.for_learner(learner.estimator, self.most_rows).predict(learner, columns)
+        return fold.metrics(prediction, self.average) | {"tree_size": size}
 
     def _select_by_subclass(self, selector: BaseSelector, fold: Fold) -> tuple[np.ndarray, float, Any]:
         """The columns, the seconds, and if it has a transform of its own, the training rows and then the test rows."""
@@ -161,7 +160,8 @@ class Experiment:
         else:
             new_names = dict(zip(self.raw.feature_names[columns], names, strict=False))
         learners = {name: for_columns(learner.estimator, new_names) for name, learner in self.learners.items()}
-        inner = Experiment.of(X, data, labels, truths_of(labels), {}, learners, self.average)
+        inner = Experiment.of(X, data, labels, truths_of(labels), {}, learners, fold.truth.averaged(self.average))
+        inner = replace(inner, most_rows=self.most_rows)
         train = np.arange(len(rows)) < fold.n_train
         split = Split(np.packbits([train, ~train], axis=1), len(rows))
         return inner._scores(inner._folds(split), np.arange(data.n_features), warnings)
@@ -189,7 +189,9 @@ class _Entrants:
             return Entrant(estimator, encoded, binning, tuple(required_of(estimator, source)))
         elif isinstance(estimator, BaseLearner):
             return Entrant(estimator, self._encoded(estimator._scales(source), None))
-        return Entrant(estimator, self._encoded(roles_of(source).features.scales, None))
+        features = roles_of(source).features
+        fixed = features.schema.locate(estimator.record.selected, "") if isinstance(estimator, Selection) else ()
+        return Entrant(estimator, self._encoded(features.scales, None), required=tuple(fixed))
 
     def _encoded(self, scales: np.ndarray, n_widths: int | None) -> EncodedFeatures:
         key = (scales.tobytes(), n_widths)
@@ -204,6 +206,10 @@ class _Entrants:
         if binned is None or binned.training.encoded.recipe != recipe:
             return None
         return binned.training.encoded if np.array_equal(binned.features.row_bounds, self._labels.row_bounds) else None
+
+
+def _mean(by_label: list[dict[str, float]]) -> dict[str, float]:
+    return pd.DataFrame(by_label).mean().to_dict() if len(by_label) > 1 else by_label[0]
 
 
 def _dates(features: Columns) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import cached_property
 from operator import methodcaller
 from typing import Any, NamedTuple
 
@@ -13,8 +14,12 @@ from dfs.counting.binning.discretizer import identifiers_for
 from dfs.counting.codes.features import EncodedFeatures
 from dfs.counting.splits import Split
 from dfs.counting.training_set import TrainingSet
+from dfs.data.variants import evenly_spaced
 from dfs.encoding.bins import BinningOptions
 from dfs.errors import InputError
+from dfs.evaluation.metrics import errors_of, metrics_of
+from dfs.evaluation.standard.learner import StandardLearner
+from dfs.evaluation.standard.rows import shuffled_within
 from dfs.evaluation.truth import Truth
 from dfs.learners.base import BaseLearner
 from dfs.models.foreign import learn_foreign
@@ -23,6 +28,7 @@ from dfs.models.tree import Tree
 from dfs.runtime.graph import Graph, call
 from dfs.selectors.base import solve
 from dfs.selectors.problem import Problem
+from dfs.selectors.stored.loaded import Selection
 
 
 class Entrant(NamedTuple):
@@ -38,6 +44,7 @@ class Fold:
 
     def __init__(self, split: Split, whole: TrainingSet, truth: Truth, dates: np.ndarray) -> None:
         self.truth = truth
+        self._whole = whole
         self._dates = dates
         self.train, self.test = split.masks & (truth.labels >= 0)
         self.n_train = int(np.count_nonzero(self.train))
@@ -55,6 +62,39 @@ class Fold:
 
     def training(self, entrant: Entrant) -> TrainingSet:
         return replace(self._training, encoded=entrant.encoded)
+
+    def for_learner(self, learner: BaseEstimator, most_rows: int) -> "Fold":
+        """Itself, or for a standard model that cannot take them all, with a stratified sample of its training rows."""
+        if not isinstance(learner, StandardLearner) or self.n_train <= most_rows:
+            return self
+        rows = np.flatnonzero(self.train)
+        strata = self.truth.labels[rows] * (self.truth.values is None)
+        train = np.zeros(len(self.train), bool)
+        train[rows[shuffled_within(strata, learner.seed)[evenly_spaced(len(rows), most_rows)]]] = True
+        return Fold(Split(np.packbits([train, self.test], axis=1), len(train)), self._whole, self.truth, self._dates)
+
+    def by_chance(self) -> Prediction:
+        """What can be said of the test rows without features."""
+        n_test = int(self.test.sum())
+        if self.truth.values is None:
+            return Prediction.of(np.tile(self.priors, (n_test, 1)))
+        return Prediction.of_values(np.full(n_test, self.mean))
+
+    def metrics(self, prediction: Prediction, average: str) -> dict[str, float]:
+        truth = self.truth
+        weights = truth.weights_of(self.test)
+        if truth.values is not None:
+            return errors_of(truth.values[self.test], prediction.labels, self.mean, weights)
+        return metrics_of(truth.labels[self.test], prediction, self.priors, truth.averaged(average), weights)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(np.average(self.truth.answers[self.train], weights=self.truth.weights_of(self.train)))
+
+    @cached_property
+    def priors(self) -> np.ndarray:
+        truth = self.truth
+        return np.bincount(truth.labels[self.train], truth.weights_of(self.train), len(truth.classes)) / self.n_train
 
     def select_by_scikit_learn(self, entrant: Entrant) -> np.ndarray:
         graph, model = self._learn(entrant, np.arange(len(self._dates)))
@@ -79,6 +119,8 @@ class Fold:
         training = self.training(entrant)
         if self.has_one_class:
             return graph, Prior.of(training)
+        if isinstance(estimator, StandardLearner):
+            return graph, estimator.learn(graph, training, columns)
         if isinstance(estimator, BaseLearner):
             return graph, estimator._learn(
                 graph, replace(training, identifiers=identifiers_for(estimator.identifiers)), columns
@@ -98,7 +140,7 @@ class Selecting:
         """The columns, and the seconds. Selectors that share their bins are each charged for them."""
         selector, encoded, binning, required = entrant
         start = time.perf_counter()
-        if not self._folds:
+        if not self._folds or isinstance(selector, Selection):
             return np.sort(np.array(required, int)), 0.0
         if binning is None:
             kept = [fold.select_by_scikit_learn(entrant) for fold in self._folds]

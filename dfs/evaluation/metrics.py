@@ -16,9 +16,18 @@ METRICS = (
     "brier",
     "mcc",
     "informedness",
+    "skill",
+    "balanced_accuracy",
+    "average_precision",
+    "log_loss",
 )
-QUANTITY_METRICS = ("r2", "rmse", "mae")
-AVERAGES = ("macro", "weighted", "binary")
+QUANTITY_METRICS = ("r2", "rmse", "mae", "skill")
+LOWER_IS_BETTER = ("brier", "log_loss", "rmse", "mae")
+AVERAGES = ("auto", "macro", "weighted", "binary")
+
+
+def in_words(metric: str) -> str:
+    return {"r2": "R²", "auc": "AUC", "f1": "F1"}.get(metric, metric.replace("_", " "))
 
 
 def metrics_of(
@@ -37,7 +46,10 @@ def metrics_of(
     specificity = _mean(ratio(total - actual - predicted + hits, total - actual), weights)
     ranked = np.flatnonzero((weights > 0) & (actual > 0) & (actual < total))
     areas = np.array([_area(prediction.rankings[:, label], truth == label, row_weights) for label in ranked])
+    precisions = np.array([_precision(prediction.rankings[:, label], truth == label, row_weights) for label in ranked])
     believed = prediction.probabilities[np.arange(len(truth)), truth]
+    brier = _mean((prediction.probabilities**2).sum(axis=1) - 2 * believed + 1, row_weights)
+    brier_of_priors = _mean(priors @ priors - 2 * priors[truth] + 1, row_weights)
     spread = np.sqrt((predicted.sum() ** 2 - predicted @ predicted) * (total**2 - actual @ actual))
     return {
         "accuracy": _mean(right, row_weights),
@@ -47,21 +59,33 @@ def metrics_of(
         "information_score": _mean(_information(believed, priors[truth]), row_weights),
         "f1": _mean(ratio(2 * hits, actual + predicted), weights),
         "precision": _mean(ratio(hits, predicted), weights),
-        "brier": _mean((prediction.probabilities**2).sum(axis=1) - 2 * believed + 1, row_weights),
+        "brier": brier,
         "mcc": float((hits.sum() * total - predicted @ actual) / spread) if spread else 0.0,
         "informedness": sensitivity + specificity - 1,
+        "skill": _skill(brier, brier_of_priors),
+        "balanced_accuracy": _mean(ratio(hits, actual), actual > 0),
+        "average_precision": _mean(precisions, weights[ranked]) if len(ranked) else np.nan,
+        "log_loss": _mean(-np.log(np.maximum(believed, np.finfo(float).eps)), row_weights),
     }
 
 
-def errors_of(truth: np.ndarray, predicted: np.ndarray, row_weights: np.ndarray | None) -> dict[str, float]:
-    """Of a quantity. R² is against the mean of the test part, and NaN if all its values are the same."""
+def errors_of(
+    truth: np.ndarray, predicted: np.ndarray, prior: float, row_weights: np.ndarray | None
+) -> dict[str, float]:
+    """Of a quantity, whose `prior` is its training mean. R² is against the test part's mean, or NaN."""
     squared_error = _mean((truth - predicted) ** 2, row_weights)
     variance = _mean((truth - _mean(truth, row_weights)) ** 2, row_weights)
     return {
         "r2": 1 - squared_error / variance if np.ptp(truth) else np.nan,
         "rmse": squared_error**0.5,
         "mae": _mean(np.abs(truth - predicted), row_weights),
+        "skill": _skill(squared_error, _mean((truth - prior) ** 2, row_weights)),
     }
+
+
+def _skill(error: float, without_features: float) -> float:
+    """Rounded, so that a model which has learnt nothing has exactly 0."""
+    return round(1 - error / without_features, 12) + 0.0 if without_features > 0 else np.nan
 
 
 def _area(scores: np.ndarray, positive: np.ndarray, row_weights: np.ndarray) -> float:
@@ -74,6 +98,12 @@ def _area(scores: np.ndarray, positive: np.ndarray, row_weights: np.ndarray) -> 
         before[np.searchsorted(negatives, positives, "left")] + before[np.searchsorted(negatives, positives, "right")]
     )
     return _mean(below, row_weights[positive]) / 2 / before[-1]
+
+
+def _precision(scores: np.ndarray, positive: np.ndarray, row_weights: np.ndarray) -> float:
+    from sklearn.metrics import average_precision_score  # This is slow to import.
+
+    return average_precision_score(positive, np.nan_to_num(scores), sample_weight=row_weights)
 
 
 def _information(believed: np.ndarray, prior: np.ndarray) -> np.ndarray:

@@ -4,12 +4,16 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from dfs.evaluation.standard.learner import STANDARD_LEARNERS, StandardLearner
 from dfs.models.foreign import Scaler
 
-NAMED_LEARNERS = ("forest", "svm")
+NAMED_LEARNERS = (*STANDARD_LEARNERS, "forest", "svm")
 
 
 def named_learner(name: str, is_quantity: bool, seed: int) -> BaseEstimator:
+    if name in STANDARD_LEARNERS:
+        return StandardLearner(name, seed)
+
     # These are slow to import.
     from sklearn.compose import TransformedTargetRegressor
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from dfs.data.output.replacing import write_text
-from dfs.errors import check_choice
+from dfs.errors import check_choice, printable
 from dfs.evaluation.experiment import ALL
-from dfs.evaluation.statistics import corrected_t_test, stability_index
-from dfs.report.findings import Comparison
+from dfs.evaluation.metrics import LOWER_IS_BETTER
+from dfs.evaluation.statistics import corrected_interval, corrected_t_test, stability_index
+from dfs.evaluation.verdict import Verdict
+from dfs.report.findings import Comparison, Setting
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,43 +21,44 @@ class Evaluation:
     """A row for each selector, learner and split."""
     frequencies: pd.DataFrame
     """For each feature that was ever picked, the share of the splits in which each selector picked it."""
-    _target: str
-    _n_rows: int
-    _n_features: int
+    _chance: pd.DataFrame
+    """A row for each split, with the metrics of having no features."""
     _test_to_train: float
-    _average: str
+    _setting: Setting
 
     @property
     def stability(self) -> pd.Series:
         """Nogueira's index for each selector: 1 if it always picks the same features, and about 0 if at random."""
-        n_splits = self.scores["split"].nunique()
         indices = {
-            name: stability_index(shares.to_numpy(), n_splits, self._n_features)
+            name: stability_index(shares.to_numpy(), len(self._chance), self._setting.n_features)
             for name, shares in self.frequencies.items()
         }
         return pd.Series(indices, dtype=float, name="stability").rename_axis("selector")
 
-    @property
-    def _headline(self) -> str:
-        return "r2" if "r2" in self.scores else "accuracy"
-
     def summary(self, metric: str | None = None) -> pd.DataFrame:
         """For each selector and learner: the `mean` and `std` of a column of `scores`, and the mean `n_features`.
 
-        The `metric` is by default the accuracy, or for a quantity R².
-        `difference` is from the same learner on all features, and `p_value` is that of the corrected resampled t-test.
+        The `metric` is by default the accuracy, or for a quantity R². `difference` is from the same learner on all
+        features, and `p_value` is that of the corrected resampled t-test. `chance` is the metric with no features.
         """
-        metric = self._headline if metric is None else metric
+        if metric is None:
+            metric = "r2" if "r2" in self.scores else "accuracy"
         check_choice("metric", metric, self.scores.columns[3:].tolist())
-        groups = dict(iter(self.scores.groupby(["selector", "learner"], sort=False)))
-        rows = []
-        for (selector, learner), group in groups.items():
-            differences = group[metric].to_numpy(float) - groups[ALL, learner][metric].to_numpy(float)
+        chance = self._chance[metric].mean() if metric in self._chance else np.nan
+        rows = {}
+        for (selector, learner), group in self.scores.groupby(["selector", "learner"], sort=False):
+            differences = self._differences(selector, learner, metric)
             test = pd.Series(differences).mean(), corrected_t_test(differences, self._test_to_train)
             against_all = (np.nan, np.nan) if selector == ALL else test
-            rows.append((group[metric].mean(), group[metric].std(), *against_all, group["n_features"].mean()))
-        index = pd.MultiIndex.from_tuples(list(groups), names=["selector", "learner"])
-        return pd.DataFrame(rows, index, ["mean", "std", "difference", "p_value", "n_features"])
+            sizes = group["n_features"]
+            rows[selector, learner] = (group[metric].mean(), group[metric].std(), *against_all, sizes.mean(), chance)
+        index = pd.MultiIndex.from_tuples(list(rows), names=["selector", "learner"])
+        columns = ["mean", "std", "difference", "p_value", "n_features", "chance"]
+        return pd.DataFrame(list(rows.values()), index, columns)
+
+    def verdict(self, metric: str = "skill") -> str:
+        """A line for each selector and learner: what selection cost or gained, with an interval."""
+        return "\n".join(printable(str(verdict)) for verdict in verdicts_of(self, metric))
 
     def to_html(self, path: str | PathLike[str]) -> None:
         """Write the report: one page that works offline."""
@@ -64,14 +67,50 @@ class Evaluation:
         write_text(path, evaluation_page(self._comparison()))
 
     def __repr__(self) -> str:
-        return f"{self._headline.capitalize()} over {self.scores['split'].nunique()} splits\n{self.summary().round(4)}"
+        return f"Skill over {len(self._chance)} splits\n{self.summary('skill').round(4)}\n{self.verdict()}".rstrip()
 
     def _repr_html_(self) -> str:
         from dfs.report.evaluation import evaluation_page
 
         return evaluation_page(self._comparison(), whole=False)
 
+    def _differences(self, selector: str, learner: str, metric: str) -> np.ndarray:
+        scores = self.scores[self.scores["learner"] == learner]
+        selected, every = (scores[metric][scores["selector"] == name].to_numpy(float) for name in (selector, ALL))
+        return selected - every
+
     def _comparison(self) -> Comparison:
-        summaries = {metric: self.summary(metric) for metric in self.scores.columns[3:]}
-        about = self._target, self._n_rows, self._n_features, self._average, self._headline
-        return Comparison(*about, self.scores, summaries, self.frequencies, self.stability)
+        return Comparison(
+            setting=self._setting,
+            verdicts=[str(verdict) for verdict in verdicts_of(self)],
+            scores=self.scores,
+            summaries={metric: self.summary(metric) for metric in self.scores.columns[3:]},
+            frequencies=self.frequencies,
+            stability=self.stability,
+        )
+
+
+def setting_of(evaluation: Evaluation) -> Setting:
+    return evaluation._setting
+
+
+def verdicts_of(evaluation: Evaluation, metric: str = "skill") -> list[Verdict]:
+    check_choice("metric", metric, evaluation._chance.columns.tolist())
+    summary = evaluation.summary(metric)
+    lead = (summary["mean"] - summary["chance"]) * (-1 if metric in LOWER_IS_BETTER else 1)
+    beats_chance = ~(lead <= 1e-9 * summary["chance"].abs())
+    return [
+        Verdict(
+            selector,
+            learner,
+            metric,
+            row["n_features"],
+            evaluation._setting.n_features,
+            row["difference"],
+            *corrected_interval(evaluation._differences(selector, learner, metric), evaluation._test_to_train),
+            beats_chance=bool(beats_chance[selector, learner]),
+            all_beat_chance=bool(beats_chance[ALL, learner]),
+        )
+        for (selector, learner), row in summary.iterrows()
+        if selector != ALL
+    ]

@@ -34,6 +34,12 @@ class Truth(NamedTuple):
     def answers(self) -> np.ndarray:
         return self.labels if self.values is None else self.values
 
+    def averaged(self, average: str) -> str:
+        """What ``"auto"`` means for this label."""
+        if average != "auto":
+            return average
+        return "binary" if self.values is None and len(self.classes) == 2 else "macro"
+
     def as_given(self, rows: np.ndarray) -> np.ndarray:
         return self.classes[self.labels[rows]] if self.values is None else self.values[rows]
 

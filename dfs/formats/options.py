@@ -1,20 +1,25 @@
 """The options that all readers share: what each column is for."""
 
 import difflib
+import fnmatch
 import functools
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from glob import has_magic
 from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
 
 from dfs.data.columns import Columns
-from dfs.data.dataset import ColumnRoles, Dataset
+from dfs.data.dataset import ColumnRoles, Dataset, roles_of, with_roles
 from dfs.data.derived.tokens import Tokenizer, is_tokens
 from dfs.data.derived.vectors import VectorSource, is_vector
 from dfs.data.derived.words import WordSource
 from dfs.data.output.packing import Packed
+from dfs.data.reading import as_plain
 from dfs.data.schema import MOST_LEVELS, Scale, check_unique
 from dfs.errors import InputError, check_integer, check_number, no_such_column
 
@@ -29,6 +34,18 @@ class IfPresent(str):
 def present(names: Iterable[str], known: Collection[str]) -> list[str]:
     """The names, less any `IfPresent` that is not."""
     return [name for name in names if not isinstance(name, IfPresent) or name in known]
+
+
+def matching(names: Iterable[str], known: Collection[str]) -> list[str]:
+    """With each pattern, such as ``seo_*``, replaced by the known names that it matches, if there are any.
+
+    A column's own name is no pattern, whatever is in it.
+    """
+    found = []
+    for name in names:
+        is_pattern = has_magic(name) and name not in known
+        found += (is_pattern and list(filter(re.compile(fnmatch.translate(name)).match, known))) or [name]
+    return found
 
 
 class ColumnOptions:
@@ -88,7 +105,8 @@ class ColumnOptions:
     def check_names(self, names: Collection[str]) -> None:
         """For a format that must be scanned to be opened, so that a typo shows first."""
         for option in ("target", "weights", "covariates", "keep", "text"):
-            for name in (name for name in present(getattr(self, option) or (), names) if name not in names):
+            listed = matching(self.keep, names) if option == "keep" else getattr(self, option) or ()
+            for name in (name for name in present(listed, names) if name not in names):
                 raise no_such_column(name, option, names)
 
     def dataset(
@@ -108,6 +126,7 @@ class ColumnOptions:
         members = {column: np.arange(starts[n], starts[n + 1]) for n, column in enumerate(groups)}
 
         def find(names: list[str], option: str) -> np.ndarray:
+            names = matching(names, pool.schema.positions) if option in ("columns", "exclude", "keep") else names
             return pd.unique(pool.schema.locate(present(names, pool.schema.positions), option))
 
         label = find(self.target, "target")
@@ -144,13 +163,16 @@ class ColumnOptions:
         groups = {}
         documents = schema.locate(self.text, "text").tolist() if self.text else []
         nested = np.flatnonzero(schema.scales == Scale.OTHER).tolist()
-        named = {*(self.columns or ())}
+        known = schema.positions if nested else ()
+        named = {*matching(self.columns or (), known)}
+        set_aside = {*matching([*self.exclude, *self.keep], known), *self.used_in_fit}
         # A name that is not stored may be that of a position.
-        positions = nested and not schema.positions.keys() >= {*named, *self.keep, *self.used_in_fit}
+        asked = {*named, *matching(self.keep, known), *self.used_in_fit}
+        positions = nested and not schema.positions.keys() >= asked
         for column in nested:
             name = schema.names[column]
             data_type = schema.types[column]
-            if name in (*self.exclude, *self.keep, *self.used_in_fit):
+            if name in set_aside:
                 continue
             if is_vector(data_type) and (self.columns is None or name in named or positions):
                 groups[column] = Columns.of(VectorSource(stored[column : column + 1], packed.get(name)))
@@ -171,15 +193,34 @@ class ColumnOptions:
 
 
 def reader(read: Callable[P, Dataset]) -> Callable[P, Dataset]:
-    """Report a misspelt option under the reader's name. Python would name `ColumnOptions`, which takes them."""
+    """Record how the data is read, and report a misspelt option under the reader's name, not `ColumnOptions`'s."""
 
     @functools.wraps(read)
     def checked(*arguments: P.args, **options: P.kwargs) -> Dataset:
         for option in sorted(options.keys() - options_of(read)):
             raise TypeError(f"{read.__name__}() has no option {option!r}. {option_hint(option, read)}")
-        return read(*arguments, **options)
+        data = read(*arguments, **options)
+        given = dict(options)
+        path = as_plain(given.pop("path", None) or arguments[0])
+        reading = replace(
+            roles_of(data).reading,
+            paths=path if isinstance(path, list) else [path],
+            format=read.__name__.removeprefix("read_"),
+            options=_worth_recording(given),
+        )
+        return with_roles(data, reading=reading)
 
     return checked
+
+
+def _worth_recording(options: dict[str, Any]) -> dict[str, Any]:
+    """Credentials and the ids of people are left out, and so are the roles, which a data set knows itself."""
+    left_out = ("storage_options", "samples", "target", "weights", "covariates", "keep")
+    plain = {name: as_plain(value) for name, value in options.items() if name not in left_out}
+    plain["samples"] = None if options.get("samples") is None else "those of a list"
+    return {
+        name: value for name, value in plain.items() if value is not None and (value != [] or name == "missing_values")
+    }
 
 
 def options_of(read: Callable[..., Dataset]) -> list[str]:

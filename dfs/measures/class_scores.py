@@ -35,7 +35,7 @@ UNREGISTERED = (FROM_MISSING, TREND)
 
 def class_scores(binned: BinnedData, measures: Sequence[str], spread: bool) -> dict[str, np.ndarray]:
     """From the tables that binning left on the workers: nothing is counted again."""
-    parts = map_chunks(_score_summary, binned.summaries, list(measures), spread)
+    parts = map_chunks(score_summary, binned.summaries, list(measures), spread)
     scores = {measure: np.concatenate([part[measure] for part in parts]) for measure in measures}
     return {measure: values if measure in UNREGISTERED else levelled(values) for measure, values in scores.items()}
 
@@ -125,7 +125,7 @@ def _shuffle(labels: np.ndarray, first_row: int, first: int, class_starts: np.nd
     return ByteBlock(first_row, codes)
 
 
-def _score_summary(summary: Summary, measures: Sequence[str], spread: bool) -> dict[str, np.ndarray]:
+def score_summary(summary: Summary, measures: Sequence[str], spread: bool) -> dict[str, np.ndarray]:
     tables = as_tables(summary.tables)
     in_rows = summary.tables_in_rows or tables
     blind = summary.blind_tables or in_rows
@@ -159,7 +159,7 @@ def _score_refitted(
     spread: bool,
     counted: CodeCounts,
 ) -> dict[str, np.ndarray]:
-    return _score_summary(summarise(restore(counted) if restore else counted)[1], measures, spread)
+    return score_summary(summarise(restore(counted) if restore else counted)[1], measures, spread)
 
 
 def _best(scores: dict[str, np.ndarray], n_draws: int) -> np.ndarray:

@@ -20,6 +20,7 @@ from dfs.counting.target.task import check_task
 from dfs.data.dataset import Dataset, as_dataset, roles_of
 from dfs.errors import InputError, check_choice, check_integer, warn
 from dfs.measures.information import measure_one
+from dfs.measures.per_class import check_per_class, per_class_scores
 from dfs.measures.registry import MEASURES, Needs, needing
 from dfs.measures.regression import sex_linked
 from dfs.measures.relevance import REGRESSION_MEASURES, WAYS_TO_ADJUST, check_measures, highest_inflation, scores_of
@@ -38,6 +39,7 @@ def score(
     y: Any = None,
     *,
     measures: str | Sequence[str] | None = None,
+    per_class: bool = False,
     task: str = "auto",
     sample_weight: Any = None,
     covariates: Any = None,
@@ -55,6 +57,10 @@ def score(
         Any of ``entropy``, ``info_gain``, ``gain_ratio``, ``su``, ``chi2``, ``gini`` and ``p_value``, which are the
         default; of ``glm_p_value`` and ``glm_effect``, which are the default if there are covariates; and of the
         costlier ``relieff``, ``svm``, ``forest`` and ``rule_quality``.
+    per_class
+        Score each class against the rest, by measures from counts. The result is then indexed by class and feature. Its
+        ``direction`` is 1 where the feature's mean is higher in the class, -1 where it is lower, and NaN for levels
+        without an order.
     task
         Whether the target is classes, ``"classification"``, or a quantity, ``"regression"``. By default its values
         decide.
@@ -87,6 +93,9 @@ def score(
     dataset = labelled(data, y, sample_weight, covariates)
     roles = roles_of(dataset)
     measures = measures or (REGRESSION_MEASURES if roles.covariates else COUNT_MEASURES)
+    check_choice("per_class", per_class, (False, True))
+    if per_class:
+        check_per_class(measures)
     check_measures(measures, roles, missing)
     occupied = occupied_columns(dataset)
     by_label, spread = treat_missing(binned_for(occupied.of(dataset), discretizer, False, task), missing)
@@ -94,9 +103,14 @@ def score(
         check_covariates(binned.training)
     if sex_linked(by_label[0].training).any() and not set(measures) & set(REGRESSION_MEASURES):
         warn("On X and Y, these measures may only show a sample's sex. glm_p_value tests those variants given sex.")
-    scores = scores_of(by_label, measures, spread, seed)
-    columns = {measure: occupied.widened(scores[measure]) for measure in measures}
-    table = pd.DataFrame(columns, index=pd.Index(roles.features.names, name="feature"), copy=False)
+    if per_class:
+        found = per_class_scores(by_label, measures, spread, dataset.n_features)
+        widened = {name: occupied.widened(values.T).T for name, values in found.values.items()}
+        table = replace(found, values=widened).table(roles.features.names)
+    else:
+        scores = scores_of(by_label, measures, spread, seed)
+        columns = {measure: occupied.widened(scores[measure]) for measure in measures}
+        table = pd.DataFrame(columns, index=pd.Index(roles.features.names, name="feature"), copy=False)
     if inflation := highest_inflation(by_label):
         table.attrs["inflation_factor"] = inflation.factor
     return table

@@ -21,7 +21,7 @@ from dfs.models.profile import Profile
 from dfs.runtime import plan
 from dfs.runtime.graph import Graph, call, gathered, worker_memories
 
-_BYTES_PER_CELL = 120  # This covers a cell's value, row, bin and column, and the copies that sorting them makes.
+BYTES_PER_CELL = 120  # This covers a cell's value, row, bin and column, and the copies that sorting them makes.
 
 
 class Prediction(NamedTuple):
@@ -102,7 +102,7 @@ class SingleTaskModel(Model):
         cls, graph: Graph, learner: Callable[..., Any], name: str, training: TrainingSet, profile: Profile
     ) -> Self:
         """`learner` takes the cells, which columns are nominal, the answers, the number of classes and any weights."""
-        needed = int(profile.n_stored.sum()) * _BYTES_PER_CELL
+        needed = int(profile.n_stored.sum()) * BYTES_PER_CELL
         room = min(worker_memories())
         if needed > room:
             raise InputError(

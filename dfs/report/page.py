@@ -1,7 +1,8 @@
 """Sections of plots and tables as one page. The template escapes all text; only the plots go in as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
@@ -12,6 +13,7 @@ from dfs.errors import printable
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dfs.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
+_TEMPLATES.filters["printable"] = printable
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,35 @@ class Table:
         return cls([printable(str(name)) for name in frame.columns], rows, numeric)
 
 
+class Bar(NamedTuple):
+    label: str
+    share: str
+    value: str
+    length: float
+    """From 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    facts: str
+    reason: str
+    flags: str
+    outcome: str
+    """What the bars show."""
+    bars: Sequence[Bar]
+
+
+@dataclass(frozen=True)
+class Head:
+    """All that someone in a hurry reads."""
+
+    title: str
+    verdicts: Sequence[str]
+    alerts: Sequence[str]
+    facts: Mapping[str, str]
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
@@ -34,12 +65,13 @@ class Section:
     plot: str | None = None
     table: Table | None = None
     wide: bool = True
+    cards: Sequence[Card] = ()
 
 
-def page(title: str, subtitle: str, sections: Iterable[Section], whole: bool = True) -> str:
+def page(head: Head, sections: Iterable[Section], whole: bool = True) -> str:
     """Unless `whole`, only the part that a notebook shows."""
     template = _TEMPLATES.get_template("page.html")
-    return template.render(title=title, subtitle=subtitle, sections=sections, whole=whole, version=__version__)
+    return template.render(head=head, sections=sections, whole=whole, version=__version__)
 
 
 def _shown(cell: object) -> str:

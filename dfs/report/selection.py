@@ -7,27 +7,43 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from dfs.errors import printable
 from dfs.measures.registry import strength
 from dfs.report.drawing import DROPPED, KEPT, MARK, canvas, labels, name_rows, plot
+from dfs.report.facts import options_in_words, reading_facts
 from dfs.report.findings import Findings
 from dfs.report.genome import genome_sections
-from dfs.report.page import Section, Table, page
+from dfs.report.page import Head, Section, Table, page
+from dfs.report.portraits import card_of
 
 _BARS = 24
 _DROPPED_BARS = 8
 _KEPT_ROWS = 500
 _DROPPED_ROWS = 100
 _POINTS = 300
+_MARKERS = 10
+_CLASSES = 200
 
 
 def selection_page(findings: Findings) -> str:
     table = findings.table
-    merit = "" if findings.merit is None else f", merit {findings.merit:.4g}"
-    title = f"Kept {table['selected'].sum():,} of {len(table):,} features"
-    method = printable(" ".join(findings.method.split()))
-    subtitle = f"{method} for {printable(findings.target)}, on {findings.n_rows:,} labelled rows{merit}."
-    return page(title, subtitle, _sections(findings))
+    n_kept = int(table["selected"].sum())
+    title = f"Kept {n_kept:,} of {len(table):,} features" if n_kept else f"Kept none of {len(table):,} features"
+    if findings.n_leaks:
+        title += f", and {findings.n_leaks:,} may {'be a leak' if findings.n_leaks == 1 else 'be leaks'}"
+    elif findings.is_doubtful:
+        title += ", which may be noise"
+    merit = "" if findings.merit is None else f" Their merit is {findings.merit:.4g}."
+    verdict = f"{findings.method} chose them for {findings.target}.{merit}"
+    if not n_kept:
+        verdict = f"No feature was selected for {findings.target}: {findings.why_empty}."
+    facts = reading_facts(findings.reading) | {
+        "Target": f"{findings.target}, in {findings.n_rows:,} labelled rows",
+        "Method": findings.method,
+        "Options": options_in_words(findings.options),
+    }
+    if findings.genome:
+        facts["Genomic inflation"] = f"{findings.genome.inflation_factor:.2f}"
+    return page(Head(title, [verdict], findings.alerts, facts), _sections(findings))
 
 
 def _sections(findings: Findings) -> Iterator[Section]:
@@ -35,6 +51,12 @@ def _sections(findings: Findings) -> Iterator[Section]:
     measure = findings.measure
     kept = table[table["selected"]]
     dropped = table[~table["selected"]]
+    if findings.markers is not None:
+        yield _markers(findings.markers)
+    if cards := [card_of(portrait, measure) for portrait in findings.portraits]:
+        caption = f"The target in each bin of a feature, and why it was kept{_part(len(cards), len(kept))}."
+        caption += " The bars of a mean start near its least, not at 0." * (findings.portraits[0].rates.label is None)
+        yield Section("Kept", caption, cards=cards)
     n_kept_bars = min(len(kept), _BARS - min(len(dropped), _DROPPED_BARS))
     bars = pd.concat([kept[:n_kept_bars], dropped[: _BARS - n_kept_bars]])
     caption = f"How well each feature predicts the target on its own{_part(len(bars), len(table))}."
@@ -44,13 +66,15 @@ def _sections(findings: Findings) -> Iterator[Section]:
             "evaluate gives a fair figure."
         )
         yield Section("The steps", steps, _skills(findings.skills, len(kept)), wide=False)
-    yield Section("Relevance", caption, _bars(bars, measure), wide=False)
+    has_relevance = table["relevance"].any()
+    if has_relevance:
+        yield Section("Relevance", caption, _bars(bars, measure), wide=False)
     if len(findings.heat_map) > 1:
         caption = (
             f"Symmetrical uncertainty between kept features{_part(len(findings.heat_map), len(kept))}. 1 is a copy."
         )
         yield Section("Redundancy", caption, _heat_map(findings.heat_map), wide=False)
-    if len(table) > _BARS:
+    if len(table) > _BARS and has_relevance:
         yield Section(
             "All features", "Relevance by rank, with the kept ones marked.", _curve(table, measure), wide=False
         )
@@ -66,13 +90,21 @@ def _sections(findings: Findings) -> Iterator[Section]:
             f"The line is what shuffled copies reach by chance, and a score must beat it{_part(len(bars), len(table))}."
         )
         yield Section("Contrast thresholds", caption, _thresholds(bars, findings.thresholds))
-    if not len(kept):
-        yield Section("Kept", "No feature was selected. The reasons are below.")
-    for title, part, most in (("Kept", kept, _KEPT_ROWS), ("Dropped", dropped, _DROPPED_ROWS)):
+    others = (("Also kept", kept[len(cards) :], _KEPT_ROWS - len(cards)), ("Dropped", dropped, _DROPPED_ROWS))
+    for title, part, most in others:
         if len(part):
-            rows = part[:most][["relevance", "reason"]].rename(columns={"relevance": measure}).reset_index()
+            shown = ["relevance", "reason", *(["flags"] if (part["flags"][:most] != "").any() else [])]
+            rows = part[:most][shown].rename(columns={"relevance": measure}).reset_index()
             caption = f"The first {most} of {len(part):,}; explain() has them all." if len(part) > most else ""
             yield Section(title, caption, table=Table.of(rows))
+
+
+def _markers(markers: pd.DataFrame) -> Section:
+    best = markers[markers["selected"]].groupby(level="class", sort=False).head(_MARKERS).reset_index()
+    named = best["feature"].astype(str) + np.where(best["direction"] == 1, " ↑", "")
+    rows = named.groupby(best["class"].astype(str), sort=False).agg(", ".join).rename("features").reset_index()
+    caption = f"Up to {_MARKERS} kept features for each class, best first{_part(_CLASSES, len(rows))}."
+    return Section("What marks each class", f"{caption} ↑ is higher in that class.", table=Table.of(rows[:_CLASSES]))
 
 
 def _part(shown: int, total: int) -> str:

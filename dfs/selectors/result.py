@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 Reasons = Callable[[np.ndarray], np.ndarray]
 """From the names of the features to a sentence for each, as an array of objects. It must be possible to pickle.
@@ -49,6 +50,10 @@ class Result:
     """For the report, if the selector has counted those pairs anyway."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """For each measure that votes, the score to beat."""
+    markers: pd.DataFrame | None = None
+    """By class and feature, best first within a class: the score, the direction, and whether it is `selected`."""
+    particulars: Mapping[int, str] = field(default_factory=dict)
+    """For the report, more about some kept columns than their reasons say."""
     details: Mapping[str, np.ndarray | float] = field(default_factory=dict)
     """Further columns of `explain`."""
     attributes: Mapping[str, Any] = field(default_factory=dict)

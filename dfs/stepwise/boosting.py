@@ -17,15 +17,17 @@ N_ANCHORS = 3
 _MOST_ROUNDS = 100
 _PATIENCE = 5
 _SMALL_MODEL = {"num_iterations": 6, "num_leaves": 12}
-_OPTIONS = {
+REPEATABLE = {
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
     "verbose": -1,
     "feature_pre_filter": False,
+    "lambda_l2": 1.0,
+}
+_QUICK = {
     "learning_rate": 0.25,
     "max_bin": 63,
-    "lambda_l2": 1.0,
     "max_delta_step": 4.0,  # Newton's step for a rare class has no bound.
 }
 
@@ -37,7 +39,7 @@ def lightgbm() -> ModuleType:
     except OSError as error:
         raise ImportError(
             f"LightGBM could not be loaded: {error}. It needs OpenMP. Install libgomp1 with apt, libgomp with dnf or "
-            "libomp with Homebrew; or use model='linear'."
+            "libomp with Homebrew; or use a linear model, as with model='linear' or --learner linear."
         ) from None
     return lightgbm
 
@@ -178,12 +180,20 @@ def _dataset(
 
 
 def _options(trial: Trial, n_rows: int) -> dict[str, Any]:
+    return REPEATABLE | _QUICK | objective_options(trial.loss.n_classes) | size_options(n_rows)
+
+
+def objective_options(n_classes: int) -> dict[str, Any]:
+    """A quantity has no classes."""
+    if n_classes > 2:
+        return {"objective": "multiclass", "num_class": n_classes}
+    return {"objective": "binary" if n_classes else "regression"}
+
+
+def size_options(n_rows: int) -> dict[str, Any]:
     """LightGBM's own least sizes would allow no split at all on small data."""
-    n_classes = trial.loss.n_classes
     smallest_leaf = int(np.clip(n_rows // 50, 2, 20))
-    return _OPTIONS | {
-        "objective": "multiclass" if n_classes > 2 else "binary" if n_classes else "regression",
-        "num_class": trial.loss.n_outputs,
+    return {
         "num_leaves": MOST_LEAVES,
         "min_data_in_leaf": smallest_leaf,
         "min_data_in_bin": 1 + (smallest_leaf > 5) * 2,

@@ -13,28 +13,18 @@ import pytest
 from bed_reader import to_bed
 
 import dfs
-from dfs.cli import cli, main
+from dfs.cli import cli
 from dfs.cli.evaluate import METRICS
 from dfs.cli.select import select
 
 STORED = Path(__file__).parents[1] / "stored"
+EXPLAINED = ["relevance", "reason", "flags"]
 
 pytestmark = pytest.mark.filterwarnings("always::UserWarning")
 
 
-@pytest.fixture
-def run(patients, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    patients.to_parquet("p.parquet")
-
-    def run(command, status=0):
-        with pytest.raises(SystemExit) as exit_info:
-            main(command.split())
-        captured = capsys.readouterr()
-        assert exit_info.value.code == status, captured.err
-        return captured
-
-    return run
+def explained(printed):
+    return {name: {field: entry[field] for field in EXPLAINED} for name, entry in printed["features"].items()}
 
 
 def test_stepwise_takes_its_flags_and_prints_its_curve(run, patients):
@@ -108,7 +98,7 @@ def test_every_option_has_a_flag():
 def test_flags_reach_the_selector(run, patients, flags, selector):
     printed = json.loads(run(f"select p.parquet --target outcome --json {flags}").out)
     selector.fit(patients.drop(columns="outcome"), patients["outcome"])
-    assert printed["features"] == selector.explain().query("selected")[["relevance", "reason"]].to_dict("index")
+    assert explained(printed) == selector.explain().query("selected")[EXPLAINED].to_dict("index")
     assert printed.get("merit") == getattr(selector, "merit_", None)
 
 
@@ -278,7 +268,7 @@ def test_apply_reads_cells_as_select_did(run):
 def test_every_method(run, patients, flags, selector):
     printed = json.loads(run(f"select p.parquet --target outcome --json --report r.html {flags}").out)
     table = selector.fit(patients.drop(columns="outcome"), patients["outcome"]).explain()
-    assert printed["features"] == table[table["selected"]][["relevance", "reason"]].to_dict("index")
+    assert explained(printed) == table[table["selected"]][EXPLAINED].to_dict("index")
     assert printed.get("order", []) == table.index[getattr(selector, "order_", [])].tolist()
     assert f"Kept {len(printed['selected'])} of 5 features" in Path("r.html").read_text(encoding="utf-8")
 
@@ -293,14 +283,16 @@ def test_evaluate(run, patients):
     command += " --groups visits --random-state 2 --metric auc"
     assert [row["mean"] for row in json.loads(run(f"{command} --json").out)["summary"]] == expected["mean"].tolist()
     lines = run(f"{command} --report r.html").out.splitlines()
-    assert [line.split()[2] for line in lines[2:]] == ["auc", *map("{:.4f}".format, expected["mean"])]
+    assert [line.split()[2] for line in lines[2:6]] == ["auc", *map("{:.4f}".format, expected["mean"])]
     assert "Does selection help?" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_evaluate_with_every_learner_and_metric(run):
-    learners = " ".join(f"--learner {name}" for name in ("bayes", "knn", "c45", "cn2", "forest", "svm"))
+    learners = " ".join(
+        f"--learner {name}" for name in ("bayes", "knn", "c45", "cn2", "forest", "svm", "boosting", "linear")
+    )
     printed = json.loads(run(f"evaluate p.parquet --target outcome {learners} --train-size 0.5 --repeats 1 --json").out)
-    assert [row["accuracy"] > 0.8 for row in printed["scores"]] == [True] * 12
+    assert [row["accuracy"] > 0.8 for row in printed["scores"]] == [True] * 16
     assert set(METRICS) - {"r2", "rmse", "mae"} == printed["scores"][0].keys() - {"selector", "learner", "split"}
 
 

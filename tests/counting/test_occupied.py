@@ -45,7 +45,7 @@ def test_selectors(hashed, selector, monkeypatch, tmp_path):
     ]
     assert (
         explanation_of(selector).ranked(found).index[:3].tolist()
-        == explanation_of(selector).findings("", found).table.index[:3].tolist()
+        == explanation_of(selector).findings(found).table.index[:3].tolist()
     )
     assert sorted(explanation_of(selector).ranked(found).index[:3]) == ["x120", "x3", "x51"]
 

@@ -127,7 +127,7 @@ def test_an_evaluation_is_that_of_scikit_learn():
         expected = cross_val_score(make_pipeline(selector, Ridge()), X, SIGNAL, cv=KFold(3))
         assert result.scores["r2"][result.scores["selector"] == name].tolist() == pytest.approx(expected)
     assert result.summary().equals(result.summary("r2"))
-    assert "R² with and without selection" in result._repr_html_()
+    assert "Skill with and without selection" in result._repr_html_()
 
 
 def test_a_folds_classes_are_cut_on_its_training_rows():
@@ -237,7 +237,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     pd.concat([X, LABELS], axis=1).to_parquet("s.parquet")
     assert "for the quantity 'price', with weights worth 3" in run("select q.csv --target price --weights weight")
     evaluation = json.loads(run("evaluate q.csv --target price --folds 2 --json"))
-    assert (evaluation["metric"], evaluation["summary"][0]["learner"]) == ("r2", "forest")
+    assert (evaluation["metric"], evaluation["summary"][0]["learner"]) == ("skill", "boosting")
     assert "Use one of r2, rmse, mae" in run("evaluate q.csv --target price --metric auc", 2)
     Path("s.json").write_text(run("select s.parquet --target u --target v --target w --require l --json"))
     run("apply s.json s.parquet --output reduced")

@@ -142,7 +142,7 @@ def test_summary():
         every, one = (result.scores[metric][result.scores["selector"] == name].to_numpy() for name in ["all", "one"])
         t = (one - every).mean() / np.sqrt((1 / 12 + 58 / 120) * (one - every).var(ddof=1))
         expected = [one.mean(), one.std(ddof=1), (one - every).mean(), 2 * stats.t.sf(abs(t), 11), 1]
-        assert result.summary(metric).loc["one", "c45"].tolist() == pytest.approx(expected)
+        assert result.summary(metric).drop(columns="chance").loc["one", "c45"].tolist() == pytest.approx(expected)
     assert result.frequencies["one"].sum() == pytest.approx(1)
     assert 0 < result.stability["one"] <= 1
 

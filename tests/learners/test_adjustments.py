@@ -83,8 +83,8 @@ def test_no_measure_is_spoiled(change):
 def test_no_learner_is_spoiled(change, tmp_path):
     X, y = table(change)
     pd.DataFrame(X[:, 2:]).add_prefix("x").assign(y=y).to_parquet(tmp_path / "p.parquet")
-    learners = [f"--learner={name}" for name in ("bayes", "knn", "c45", "cn2", "forest", "svm")]
-    arguments = [str(tmp_path / "p.parquet"), "--target=y", "--folds=2", "--json", *learners]
+    learners = [f"--learner={name}" for name in ("bayes", "knn", "c45", "cn2", "forest", "svm", "boosting", "linear")]
+    arguments = [str(tmp_path / "p.parquet"), "--target=y", "--folds=2", "--json", "--metric=accuracy", *learners]
     printed = json.loads(CliRunner().invoke(evaluate, arguments, catch_exceptions=False).stdout)
     assert min(row["mean"] for row in printed["summary"]) > 0.88
 

@@ -45,9 +45,9 @@ def nasty():
 @pytest.mark.parametrize(
     ("selector", "sections"),
     [
-        (dfs.CFS(), ["Relevance", "Redundancy", "The search", "Kept"]),
-        (dfs.Contrast(measure=["su", "p_value"]), ["Relevance", "Redundancy", "Contrast thresholds", "Kept"]),
-        (dfs.JMI(k=5), ["Relevance", "Redundancy", "The picks", "Kept", "Dropped"]),
+        (dfs.CFS(), ["Kept", "Relevance", "Redundancy", "The search"]),
+        (dfs.Contrast(measure=["su", "p_value"]), ["Kept", "Relevance", "Redundancy", "Contrast thresholds"]),
+        (dfs.JMI(k=5), ["Kept", "Relevance", "Redundancy", "The picks", "Dropped"]),
     ],
 )
 def test_names_stay_text(selector, sections, nasty, visit, tmp_path, computes):
@@ -57,8 +57,39 @@ def test_names_stay_text(selector, sections, nasty, visit, tmp_path, computes):
     page = visit(tmp_path / "report.html")
     assert page.locator("h2").all_inner_texts() == sections
     shown = {name.replace("\x1b", "\\x1b") for name in NASTY}
-    assert shown <= set(page.locator("td").all_text_contents())
+    assert shown <= set(page.locator("td, h3").all_text_contents())
     assert shown <= set(page.locator("svg text").all_text_contents())
+
+
+def test_the_head_and_the_cards_are_for_a_reviewer(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    level = rng.choice(NASTY, 1200)
+    is_bad = np.isin(level, NASTY[:2])
+    age = np.where(np.arange(1200) % 4 == 0, np.nan, rng.normal(size=1200) + is_bad)
+    frame = pd.DataFrame({NASTY[1]: level, "age": age, "site": 1, "y": np.where(is_bad, NASTY[0], "good")})
+    frame.to_parquet(tmp_path / "<b>.parquet")
+    data = dfs.read(tmp_path / "<b>.parquet", target="y", filters=[("site", ">=", 1)], exclude="s*")
+    dfs.MRMR(k=2).fit(data).to_html(tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert page.inner_text("h1") == "Kept 2 of 2 features, and 1 may be a leak"
+    assert page.inner_text(".alerts li").startswith(f"{NASTY[1]} (kept): possible leak")
+    facts = dict(zip(page.locator("dt").all_inner_texts(), page.locator("dd").all_inner_texts(), strict=True))
+    assert (facts["Source"], facts["Filters"], facts["Excluded"]) == (str(tmp_path / "<b>.parquet"), "site >= 1", "s*")
+    assert facts["Target"].startswith("'y'")
+    assert "k=2" in facts["Options"]
+    levels, ages = page.locator("article").all()
+    rows = [row.locator("td").all_inner_texts() for row in levels.locator("tr").all()[1:]]
+    assert {row[0]: row[2] for row in rows} == {
+        name.replace("\x1b", "\\x1b"): "100%" if name in NASTY[:2] else "0%" for name in NASTY
+    }
+    assert "25% missing" in ages.inner_text()
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_headline_doubts_picks_from_noise(nasty, visit, tmp_path):
+    dfs.MRMR(k=2).fit(nasty[0], np.arange(600) % 2).to_html(tmp_path / "report.html")
+    assert visit(tmp_path / "report.html").inner_text("h1") == "Kept 2 of 6 features, which may be noise"
 
 
 def test_an_evaluation(nasty, visit, tmp_path):
@@ -66,9 +97,10 @@ def test_an_evaluation(nasty, visit, tmp_path):
     result = dfs.evaluate(X, {NASTY[0]: dfs.CFS()}, {NASTY[1]: dfs.NaiveBayes(), "c45": dfs.C45()}, y=y, cv=3)
     result.to_html(tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
-    assert page.locator("h2").all_inner_texts() == ["Accuracy with and without selection", "Other metrics", "Stability"]
-    assert {*NASTY[:2], f"{result.summary()['mean'].iloc[0]:.3g}"} <= set(page.locator("td").all_text_contents())
-    assert "Predicting <script> from 6 features" in page.inner_text("header")
+    assert page.locator("h2").all_inner_texts() == ["Skill with and without selection", "Other metrics", "Stability"]
+    assert {*NASTY[:2], f"{result.summary('skill')['mean'].iloc[0]:.3g}"} <= set(page.locator("td").all_text_contents())
+    assert "<script>, from 6 features" in page.inner_text("header")
+    assert result.verdict().splitlines() == page.locator(".verdict").all_inner_texts()
     assert "<svg" in result._repr_html_()
     assert "<html" not in result._repr_html_()
 
@@ -96,7 +128,7 @@ def test_the_heat_map_is_the_pairwise_matrix(nasty):
         kept = selector.fit(*nasty).get_support()
         assert (
             (
-                explanation_of(selector).findings("", selector.explain()).heat_map
+                explanation_of(selector).findings(selector.explain()).heat_map
                 == (su - np.diag(su.diagonal()))[kept][:, kept]
             )
             .all()

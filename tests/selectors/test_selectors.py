@@ -230,7 +230,7 @@ def test_a_selector_fitted_on_a_cluster_pickles_small_and_needs_none(cluster, co
     X = rng.normal(size=(50_000, 10))
     with dask.config.set(scheduler=cluster):
         pickled = pickle.dumps(dfs.CFS().fit(X, X[:, 3] > 0))
-    assert len(pickled) < 3000
+    assert len(pickled) < 6000  # A bit for each row would be more.
     assert b"dask" not in pickled
     assert b"distributed" not in pickled
     cfs = pickle.loads(pickled)

@@ -123,7 +123,7 @@ def encode_features(
         values=ValueColumns(sources, *layout, every),
         sampled=sampled,
         ranges=outline.ranges,
-        is_mostly_sparse=2 * sum(len(run) for run in runs if run.sparsity) > len(columns),
+        is_mostly_sparse=columns.is_mostly_sparse,
         recipe=(scales.tobytes(), n_widths),
     )
 

@@ -16,6 +16,7 @@ from dfs.data.columns import Columns
 from dfs.data.schema import Schema
 from dfs.data.source import Pieces
 from dfs.encoding.bins import CodeCounts, Kind
+from dfs.encoding.codebook import Codebook
 from dfs.errors import InputError
 from dfs.kernels.ragged import Ragged, offsets_of
 from dfs.runtime.graph import Graph, call, map_chunks
@@ -44,13 +45,26 @@ class Quantity:
         if any(map_chunks(_has_infinities, self.values)):
             raise InputError(f"The target {name!r} has infinite values, which no model can fit. Make them missing.")
 
-    def classes(self, sample: Sample) -> CodeColumns:
+    def counted(self, sample: Sample) -> tuple[Codebook, np.ndarray]:
+        """What its codes stand for, and the count of each. That of missing values is 0."""
         codes = self.encoded.codes
         graph = Graph()
         (tile,) = count(graph, codes, constant(codes.row_bounds, 0), sample)
         codebook, tables = graph.compute([graph.chunk(self.encoded.codebooks, 0), tile.tables])
-        counts = np.append(0, tables.cells[1:])
+        return codebook, np.append(0, tables.cells[1:])
 
+    def grouped(self, seen: np.ndarray, is_apart: np.ndarray) -> CodeColumns:
+        """In classes. Each of the codes `seen` but the first starts one, if it `is_apart` from the one before."""
+        codes = self.encoded.codes
+        starts_a_class = np.zeros(codes.sizes[0], bool)
+        starts_a_class[1] = True
+        starts_a_class[seen[1:]] = is_apart
+        lookup = np.cumsum(starts_a_class).astype(np.uint16)
+        lookups = Graph().array("classes", [call(Ragged.of_matrix, lookup[None])], [[1]])
+        return replace(codes, sizes=np.array([int(lookup[-1]) + 1]), lookups=lookups)
+
+    def classes(self, sample: Sample) -> CodeColumns:
+        codebook, counts = self.counted(sample)
         # A value such as 0 would swallow the quantiles, and leave all other values in one class.
         is_common = (counts >= _SHARE_OF_ITS_OWN * counts.sum()) & (self.n_bins is None)
         others = counts * ~is_common
@@ -60,12 +74,7 @@ class Quantity:
 
         seen = np.flatnonzero(counts)
         quantiles = np.searchsorted(cuts.values, codebook.tops.values[seen])
-        starts_a_class = np.zeros(len(counts), bool)
-        starts_a_class[1] = True
-        starts_a_class[seen[1:]] = (np.diff(quantiles) > 0) | is_common[seen[1:]] | is_common[seen[:-1]]
-        lookup = np.cumsum(starts_a_class).astype(np.uint16)
-        lookups = Graph().array("classes", [call(Ragged, lookup, codebook.tops.offsets)], [[1]])
-        return replace(codes, sizes=np.array([int(lookup[-1]) + 1]), lookups=lookups)
+        return self.grouped(seen, (np.diff(quantiles) > 0) | is_common[seen[1:]] | is_common[seen[:-1]])
 
 
 def _has_infinities(values: np.ndarray) -> bool:

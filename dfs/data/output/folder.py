@@ -21,7 +21,7 @@ from dfs.data.storage.web import WebFileSystem
 from dfs.errors import InputError
 from dfs.runtime.graph import Graph, call
 
-_STAGING = "_dfs-"
+STAGING = "_dfs-"
 _PERMIT = "_writing"
 _PROBE = "_probe"
 _COPY_SECONDS = 600
@@ -29,6 +29,8 @@ _COPY_SECONDS = 600
 
 class Destination:
     """A folder that may be written to. Making one checks that, so a caller can do so before any costly work."""
+
+    kind = "folder"
 
     def __init__(
         self, path: Path, sources: Iterable[str], overwrite: bool, storage_options: Mapping[str, Any] | None
@@ -40,7 +42,7 @@ class Destination:
         destination = self._address(self.folder) + "/"
         addresses = list(self._addresses(sources))
         if any((address + "/").startswith(destination) for address in addresses):
-            raise InputError(f"{folder!r} holds the data that is being read. Write to another folder.")
+            raise InputError(f"{folder!r} holds the data that is being read. Write to another {self.kind}.")
         if any(address.endswith("/") and destination.startswith(address) for address in addresses):
             raise InputError(
                 f"{folder!r} is inside the folder being read, and would become part of it. Write beside it."
@@ -50,45 +52,58 @@ class Destination:
         self._overwrite = overwrite
         self._check_room()
 
+    @property
+    def is_text(self) -> bool:
+        return False
+
     def try_out(self) -> None:
         with self._staging():
             pass
 
-    def write(self, graph: Graph, tables: Sequence[Task], footer: dict[bytes, bytes]) -> None:
-        """Write the parts to a hidden folder, and put them in place when all are done."""
+    def write(self, graph: Graph, tables: Sequence[Task], footer: dict[bytes, bytes], lists: Mapping[str, str]) -> None:
+        """Write the parts to a hidden folder, and put them in place when all are done. `lists` are files of text."""
         with self._staging() as staging:
-            digits = max(5, len(str(len(tables))))
-            paths = [f"{staging}/part-{number:0{digits}}.parquet" for number in range(len(tables))]
-            writes = (
-                call(_write_part, table, graph.share(self, footer), self.filesystem, path, self.folder)
-                for table, path in zip(tables, paths, strict=True)
-            )
-            graph.run("write", writes)
+            paths = self._write_parts(graph, tables, footer, staging)
             self._check_room()  # Another job may have written there since the first check.
             with reaching(self.filesystem, self.folder, "write to"):
                 if staging.startswith(self.folder + "/"):
                     self._move_in(staging, paths)
+                    self._write_lists(lists, self.folder)
                 else:
+                    self._write_lists(lists, staging)
                     try:
                         swap_in(staging, self.folder)
                     finally:
                         self._remove([f"{self.folder}/{_PERMIT}"])
 
+    def _write_parts(self, graph: Graph, tables: Sequence[Task], footer: dict[bytes, bytes], staging: str) -> list[str]:
+        digits = max(5, len(str(len(tables))))
+        paths = [f"{staging}/part-{number:0{digits}}.parquet" for number in range(len(tables))]
+        writes = (
+            call(_write_part, table, graph.share(self, footer), self.filesystem, path, self.folder)
+            for table, path in zip(tables, paths, strict=True)
+        )
+        graph.run("write", writes)
+        return paths
+
+    def _write_lists(self, lists: Mapping[str, str], folder: str) -> None:
+        """Readers of Parquet pass over a name that starts with an underscore."""
+        for title, text in lists.items():
+            self.filesystem.pipe_file(f"{folder}/_{title}.txt", text.encode())
+
     def _check_room(self) -> None:
         with reaching(self.filesystem, self.folder, "write to"):
-            entries = (entry for entry in self._entries() if not posixpath.basename(entry).startswith(_STAGING))
+            entries = (entry for entry in self._entries() if not posixpath.basename(entry).startswith(STAGING))
             is_taken = any(entries) or self.filesystem.isfile(self.folder)
         if is_taken and not self._overwrite:
             shown = self.folder if self._is_local else self._address(self.folder)
-            raise FileExistsError(f"{shown!r} is not empty. Write to another folder, or ask to overwrite it.")
+            state = "is not empty" if self.kind == "folder" else "exists already"
+            raise FileExistsError(f"{shown!r} {state}. Write to another {self.kind}, or ask to overwrite it.")
 
     @contextmanager
     def _staging(self) -> Iterator[str]:
         """Tasks may write there while it holds the permit."""
-        parent, name = posixpath.split(self.folder)
-        token = uuid.uuid4().hex
-        is_fixed = os.path.isdir(self.folder) and (os.path.ismount(self.folder) or not os.access(parent, os.W_OK))
-        staging = f"{parent}/.{name}.{token}" if self._is_local and not is_fixed else f"{self.folder}/{_STAGING}{token}"
+        staging = self._staging_folder(uuid.uuid4().hex)
         try:
             with reaching(self.filesystem, self.folder, "write to"):
                 if not self.filesystem.async_impl:  # An object store has no folders, and would make a bucket.
@@ -104,6 +119,11 @@ class Destination:
             for path in (f"{staging}/{_PERMIT}", staging, staging):
                 with suppress(Exception):
                     self._remove([path])
+
+    def _staging_folder(self, token: str) -> str:
+        parent, name = posixpath.split(self.folder)
+        is_fixed = os.path.isdir(self.folder) and (os.path.ismount(self.folder) or not os.access(parent, os.W_OK))
+        return f"{parent}/.{name}.{token}" if self._is_local and not is_fixed else f"{self.folder}/{STAGING}{token}"
 
     def _move_in(self, staging: str, parts: list[str]) -> None:
         """Where a folder cannot be renamed. Until it is whole, it holds a file that every Parquet reader fails on."""

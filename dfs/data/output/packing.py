@@ -19,7 +19,7 @@ from scipy import sparse
 from dfs.data.blocks import Block, side_by_side
 from dfs.data.columns import Columns
 from dfs.data.schema import Scale, Schema, cast, is_number
-from dfs.errors import InputError
+from dfs.errors import InputError, printable
 from dfs.runtime.graph import Graph, call, gathered
 
 FOOTER_KEY = b"dfs"
@@ -59,13 +59,15 @@ def read_footer(text: bytes, path: str) -> dict[str, Packed]:
 class Packing:
     """The columns of an output as they are written: each stretch either as it is, or packed under a name."""
 
-    def __init__(self, parts: list[Columns], features: Columns) -> None:
+    def __init__(self, parts: list[Columns], features: Columns, plain_columns: bool) -> None:
         taken = {name for columns in parts for name in columns.names}
         titles = (title for n in count(1) if (title := "features" + f"_{n}" * (n > 1)) not in taken)
         self._stretches = [
             (stretch, next(titles) if packs else None)
             for columns in parts
-            for stretch, packs in (_stretches(columns) if columns is features else [(columns, False)])
+            for stretch, packs in (
+                _stretches(columns) if columns is features and not plain_columns else [(columns, False)]
+            )
         ]
 
     @property
@@ -73,6 +75,11 @@ class Packing:
         vectors = {title: _described(run) for run, title in self._stretches if title}
         squeezed = base64.b64encode(zlib.compress(json.dumps(vectors).encode())).decode()
         return {FOOTER_KEY: json.dumps({"version": _VERSION, "vectors": squeezed}).encode()} if vectors else {}
+
+    @property
+    def lists(self) -> dict[str, str]:
+        """For tools that do not read the footer, the names of each packed column's positions, one a line."""
+        return {title: "".join(f"{printable(name)}\n" for name in run.names) for run, title in self._stretches if title}
 
     def table(self, graph: Graph, start: int, stop: int) -> Task:
         def part(columns: Columns, title: str | None) -> Task:

@@ -18,7 +18,7 @@ from dfs.data.schema import Scale, Schema
 from dfs.data.storage.files import Path, find_files
 from dfs.errors import InputError
 from dfs.formats.arff.header import Attribute, read_head
-from dfs.formats.options import ColumnOptions, reader
+from dfs.formats.options import ColumnOptions, matching, reader
 from dfs.formats.text.cells import CellSource, Records, TextCells, by_form
 from dfs.formats.text.lines import Parsed, Span, find_spans, first_failure, scan
 from dfs.kernels.parsing import UNCLOSED, split_arff
@@ -61,7 +61,10 @@ def read_arff(
     in_matrix = (
         numeric
         & any(any_sparse)
-        & ~np.isin(schema.names, [*column_options.used_in_fit, *column_options.keep, *column_options.text])
+        & ~np.isin(
+            schema.names,
+            [*column_options.used_in_fit, *matching(column_options.keep, schema.positions), *column_options.text],
+        )
     )
     whole = np.flatnonzero(~in_matrix)
     thin = np.flatnonzero(in_matrix)

@@ -11,15 +11,16 @@ from dask.task_spec import Task
 
 from dfs.data.blocks import table_of
 from dfs.data.columns import Columns
-from dfs.data.dataset import Dataset, roles_of
+from dfs.data.dataset import Dataset, roles_of, with_roles
 from dfs.data.filters import Filters, filtered, parse_filters
+from dfs.data.reading import Reading
 from dfs.data.schema import Schema, check_unique
 from dfs.data.source import Pieces
 from dfs.data.storage.files import Path, find_files, partitions
 from dfs.errors import InputError, check_choice, check_integer, listing, warn
 from dfs.formats.csv.dialect import QUOTES, read_cells, read_head
-from dfs.formats.csv.spelling import MISSING_VALUES, TYPES, Converter, Form, Sign, forms_of, signs_of
-from dfs.formats.options import ColumnOptions, Names, as_names, present, reader
+from dfs.formats.csv.spelling import MISSING_VALUES, TYPES, Converter, Form, Sign, decimal_of, forms_of, signs_of
+from dfs.formats.options import ColumnOptions, Names, as_names, matching, present, reader
 from dfs.formats.text.cells import CellSource, TextCells
 from dfs.formats.text.lines import Span, find_spans, scan
 from dfs.runtime.graph import Graph, call
@@ -94,12 +95,11 @@ def read_csv(
     for span, line in [(span, line) for span, lines in zip(spans, swallowed, strict=True) for line in lines][:1]:
         warn(str(span.error(line, f"a quoted cell runs over lines that look like rows. {QUOTES}")))
     signs = _Signs(spans, by_span, marks)
-    only_kept = [name for name in column_options.keep if name not in column_options.used_in_fit]
+    keep, exclude = (matching(listed, schema.positions) for listed in (column_options.keep, column_options.exclude))
+    only_kept = [name for name in keep if name not in column_options.used_in_fit]
     kept = np.isin(schema.names, only_kept)
     label = np.isin(schema.names, column_options.target) & (not column_options.target_bins)
-    voters = ~np.isin(
-        schema.names, [*only_kept, *column_options.exclude, *column_options.text, *schema.names[verbatim]]
-    )
+    voters = ~np.isin(schema.names, [*only_kept, *exclude, *column_options.text, *schema.names[verbatim]])
     forms = forms_of(signs.overall, voters, decimal, all(span.head.separator == ";" for span in spans))
     carried = kept | label
     rounded = (signs.overall & Sign.LONG > 0) & (forms != Form.INTEGER)
@@ -136,7 +136,7 @@ def read_csv(
     documents = sum(prose) > 0  # Among documents, a bare number is no sign of a spoilt column.
     spoilt = scored & ~meant & ~documents & (forms == Form.TEXT)
     _warn_of_numbers_as_text(np.flatnonzero(spoilt), names, signs, decimal)
-    return data
+    return with_roles(data, reading=Reading(decimal=decimal or decimal_of(forms[scored], signs.overall[scored])))
 
 
 def _unified(by_file: list[list[Span]], headers: list[list[str]]) -> tuple[list[str], list[str], list[Span]]:

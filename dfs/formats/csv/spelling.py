@@ -101,6 +101,10 @@ _NOT_A_TIME = Sign.NOT_DATE | Sign.NOT_TIME | Sign.NOT_ZONED
 _NINES = np.frombuffer(bytes.maketrans(b"0123456789", b"9" * 10), np.uint8)
 
 
+class IfInDoubt(str):
+    """A decimal mark that holds unless the numbers show the other."""
+
+
 def signs_of(cells: pa.Array, missing_values: Sequence[str]) -> np.ndarray:
     """For each cell. A missing one has none."""
     # With its digits as nines, a column of numbers has few distinct cells, and only those are matched.
@@ -135,6 +139,11 @@ def forms_of(signs: np.ndarray, voters: np.ndarray, decimal: str | None, semicol
     marked = has(Sign.POINT | Sign.COMMA)
     for_point = (point & ~comma & voters).any()
     for_comma = (comma & ~point & voters).any()
+    if isinstance(decimal, IfInDoubt):
+        in_doubt = point & comma & (for_point == for_comma or for_point == (decimal == "."))
+        point = point & ~(in_doubt & (decimal == ","))
+        comma = comma & ~(in_doubt & (decimal == "."))
+        decimal = None
     if decimal is not None:
         point = point & (decimal == ".")
         comma = comma & (decimal == ",")
@@ -158,6 +167,13 @@ def forms_of(signs: np.ndarray, voters: np.ndarray, decimal: str | None, semicol
     }
     forms = np.select(list(choices.values()), list(choices), Form.TEXT)
     return np.where((forms == Form.POINT) & ~has(Sign.NOT_PLAIN), Form.PLAIN, forms)
+
+
+def decimal_of(forms: np.ndarray, signs: np.ndarray) -> str | None:
+    """The mark that some columns were read with, if any had a mark."""
+    with_comma = (forms == Form.COMMA).any()
+    with_point = ((forms == Form.POINT) | (forms == Form.PLAIN))[signs & int(Sign.POINT | Sign.COMMA) > 0].any()
+    return None if with_comma == with_point else "," if with_comma else "."
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The models that people really train: boosted trees, and a penalised linear model."""
