@@ -13,6 +13,7 @@ import dfs
 import adjusting
 import costs
 import quality
+import reading
 import scaling
 import stepping
 import versus
@@ -28,6 +29,8 @@ PARTS = {
     "peers": versus.peers,
     "phases": costs.phases,
     "parquet": scaling.near_the_limit,
+    "csv": reading.from_csv,
+    "vcf": reading.from_vcf,
     "linear": scaling.linear,
     "workers": scaling.more_workers,
     "blocks": costs.by_blocks,

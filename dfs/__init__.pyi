@@ -4,8 +4,8 @@ from .data.dataset import Dataset as Dataset
 from .evaluation.evaluate import evaluate as evaluate
 from .formats.arff.reader import read_arff as read_arff
 from .formats.csv.reader import read_csv as read_csv
+from .formats.genotypes.plink import read_plink as read_plink
 from .formats.parquet.reader import read_parquet as read_parquet
-from .formats.plink.reader import read_plink as read_plink
 from .formats.registry import read as read
 from .formats.svmlight import read_svmlight as read_svmlight
 from .learners.bayes import NaiveBayes as NaiveBayes

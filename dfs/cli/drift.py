@@ -26,7 +26,7 @@ from dfs.errors import printable
 def drift(**options: Any) -> None:
     """Compare each feature in the last period with the earlier ones.
 
-    DATA is files, folders, globs or URLs, of Parquet, CSV, ARFF, svmlight or PLINK.
+    DATA is files, folders, globs or URLs, in any format that --format lists.
     With --target, the relevance in each period is shown too.
     """
     from dfs.data.reading import as_plain

@@ -90,7 +90,7 @@ _PERIODS = 5
 def evaluate(**options: Any) -> None:
     """Cross-validate learners with and without selection.
 
-    DATA is files, folders, globs or URLs, of Parquet, CSV, ARFF, svmlight or PLINK.
+    DATA is files, folders, globs or URLs, in any format that --format lists.
     Features are selected afresh on the training rows of each split.
     """
     spare = ("random_state", "nominal", "nominal_column", "identifiers", "task")

@@ -1,8 +1,8 @@
 """The steps that the commands have in common: open the data, fit, and write the results."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import accumulate, combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,15 +13,12 @@ import dfs
 from dfs.cli.cluster import cluster_for
 from dfs.cli.options import FEATURE_OPTIONS, FORMAT_OPTIONS, Options, given, lines_of
 from dfs.cli.terminal import progress_display
-from dfs.errors import InputError, listing, printable
+from dfs.errors import InputError, listing
 from dfs.runtime import progress
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from dfs.data.dataset import Dataset
     from dfs.selectors.base import BaseSelector
-    from dfs.selectors.explanation import Explanation
 
 
 def fit(selector: "BaseSelector", options: Options) -> None:
@@ -41,7 +38,7 @@ def fit(selector: "BaseSelector", options: Options) -> None:
 
 @contextmanager
 def opened_to_fit(options: Options) -> Iterator["Dataset"]:
-    from dfs.data.dataset import roles_of, without_feature
+    from dfs.data.dataset import roles_of, with_roles, without_feature
 
     roles = ("target", "target_bins", "weights", "covariates", "columns", "exclude", "keep")
     column_options = given(options, *roles, *FEATURE_OPTIONS)
@@ -54,6 +51,8 @@ def opened_to_fit(options: Options) -> Iterator["Dataset"]:
             raise click.UsageError("Missing option '--target': name the column to predict.")
         for role in ("groups", "time"):
             data = without_feature(data, options.get(role))
+        reading = roles_of(data).reading
+        data = with_roles(data, reading=replace(reading, options=reading.options | given(options, "groups", "time")))
         yield data
 
 
@@ -111,24 +110,6 @@ def check_outputs(data: "Dataset", options: Options, *also_read: Path) -> None:
             raise InputError(f"There is no folder {str(file.parent)!r} to write {file.name!r} in.")
         if file.exists() and any(source.exists() and file.samefile(source) for source in sources):
             raise InputError(f"--{flag} would replace {str(file)!r}, which is being read. Name another file.")
-
-
-def genome_facts(selector: "BaseSelector") -> Options:
-    """For JSON, which has no NaN."""
-    if not hasattr(selector, "inflation_factor_"):
-        return {}
-    return {"inflation_factor": None if math.isnan(selector.inflation_factor_) else selector.inflation_factor_}
-
-
-def show_genome_facts(facts: Options, err: bool = False) -> None:
-    if facts.get("inflation_factor") is not None:
-        click.echo(f"The genomic inflation factor is {facts['inflation_factor']:.2f}.", err=err)
-
-
-def show_flags(explanation: "Explanation", ranked: "pd.DataFrame", err: bool = False) -> None:
-    if alerts := explanation.alerts(ranked):
-        lines = (f"  {printable(alert)}" for alert in alerts)
-        click.echo("\n".join(["", "Look at these first:", *lines]), err=err)
 
 
 def write_data(data: "Dataset", options: Options) -> None:

@@ -10,7 +10,10 @@ import click
 Command = Callable[..., Any]
 Options = dict[str, Any]
 
-FORMATS = ("parquet", "csv", "arff", "svmlight", "plink")
+FORMATS = (
+    *("parquet", "csv", "excel", "jsonl", "arff", "svmlight", "delta", "iceberg", "h5ad"),
+    *("plink", "pgen", "vcf", "bgen"),
+)
 
 
 def group(*flags: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -78,7 +81,12 @@ reading = group(
         show_envvar=True,
         help="For the fsspec file system.",
     ),
-    click.option("--format", type=click.Choice(FORMATS), help="[default: by the extension]"),
+    click.option(
+        "--format",
+        type=click.Choice(FORMATS),
+        metavar="NAME",
+        help=f"{', '.join(FORMATS)}.  [default: by the extension]",
+    ),
 )
 
 formats = group(
@@ -86,6 +94,9 @@ formats = group(
     click.option("--sep", metavar="CHAR", help="CSV: the separator.  [default: whichever fits]"),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="CSV: the decimal mark, if the numbers leave it open."
+    ),
+    click.option(
+        "--dayfirst/--monthfirst", default=None, help="CSV: the order in 01/02/2024, if the dates leave it open."
     ),
     click.option("--quote", metavar="CHAR", help="CSV: what encloses a cell, or '' for nothing.  [default: \"]"),
     click.option("--header/--no-header", default=None, help="CSV: whether a line names the columns.  [default: yes]"),
@@ -100,17 +111,23 @@ formats = group(
     click.option(
         "--strings", multiple=True, metavar="NAME", help="CSV: a column to take as it is spelled. Repeatable."
     ),
-    click.option("--phenotypes", metavar="FILE", help="PLINK: a table to join by sample id."),
+    click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first visible one]"),
+    click.option("--layer", metavar="NAME", help="Of an .h5ad file: X, raw or one of its layers.  [default: X]"),
+    click.option("--transpose", is_flag=True, default=None, help="The table has a row for each feature."),
+    click.option("--phenotypes", metavar="FILE", help="Genotypes, or with --transpose: a table to join by sample id."),
+    click.option("--dosages/--no-dosages", default=None, help="VCF and .pgen: whether to read any.  [default: yes]"),
+    click.option("--ref-first", is_flag=True, default=None, help="BGEN: count the second allele, as for UK Biobank."),
+    click.option("--sample-file", metavar="FILE", help="BGEN: its .sample file.  [default: the one of its name]"),
     click.option(
         "--zero-phenotype",
         type=click.Choice(["missing", "value"]),
-        help="PLINK: what 0 is in the target.  [default: missing in a .fam of cases and controls]",
+        help="Genotypes: what 0 is in the target.  [default: missing in a .fam of cases and controls]",
     ),
-    click.option("--sample-id", metavar="NAME", help="PLINK: that table's column of ids.  [default: IID]"),
+    click.option("--sample-id", metavar="NAME", help="Genotypes: that table's column of ids.  [default: IID]"),
     click.option(
         "--samples",
         type=click.File(encoding="utf-8-sig"),
-        help="PLINK: read only these. An id, or a family and an id, a line.",
+        help="Genotypes: read only these. An id, or a family and an id, a line.",
     ),
 )
 FORMAT_OPTIONS = (
@@ -118,7 +135,15 @@ FORMAT_OPTIONS = (
     "encoding",
     "sep",
     "decimal",
+    "dayfirst",
     "quote",
+    "sheet",
+    "layer",
+    "transpose",
+    "dosages",
+    "ref_first",
+    "sample_file",
+    "_hints",
     "header",
     "skip_rows",
     "strings",
@@ -136,9 +161,9 @@ features = group(
     click.option("--stop-words", metavar="english|FILE", callback=_stop_words, help="Words to leave out."),
     click.option("--binary", is_flag=True, default=None, help="Only whether a document has the word."),
     click.option("--analyzer", type=click.Choice(["word", "char", "char_wb"]), help="[default: word]"),
-    click.option("--min-maf", type=float, help="PLINK: only variants whose minor allele is this frequent."),
-    click.option("--min-call-rate", type=float, help="PLINK: only variants called in this share of the samples."),
-    click.option("--n-components", type=int, metavar="N", help="PLINK: adjust for N principal components."),
+    click.option("--min-maf", type=float, help="Genotypes: only variants whose minor allele is this frequent."),
+    click.option("--min-call-rate", type=float, help="Genotypes: only variants called in this share of the samples."),
+    click.option("--n-components", type=int, metavar="N", help="Genotypes: adjust for N principal components."),
 )
 FEATURE_OPTIONS = (
     "text",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dfs.cli import job
+from dfs.cli.findings import genome_facts, show_flags, show_genome_facts
 from dfs.cli.methods import ranking, selectors_for, top
 from dfs.cli.options import computing, features, fitting, formats, given, reading, writing
 from dfs.cli.terminal import show_table
@@ -29,7 +30,7 @@ _DIRECTIONS = {1: "higher", -1: "lower", 0: "same"}
 def rank(**options: Any) -> None:
     """Score each feature on its own, best first.
 
-    DATA is files, folders, globs or URLs, of Parquet, CSV, ARFF, svmlight or PLINK.
+    DATA is files, folders, globs or URLs, in any format that --format lists.
     """
     from dfs.selectors.base import explanation_of
 
@@ -39,7 +40,7 @@ def rank(**options: Any) -> None:
     explanation = explanation_of(ranker)
     table = explanation.ranked(ranker.explain())
     job.write_names(table.index[table["selected"]].tolist(), options)
-    facts = job.genome_facts(ranker)
+    facts = genome_facts(ranker)
     ranked = ranker.per_class_ if options["per_class"] else table.rename(columns={"relevance": measure})
     shown = ranked[ranked["selected"]] if given(options, "k", "threshold") else ranked
     if options["as_json"]:
@@ -49,8 +50,8 @@ def rank(**options: Any) -> None:
         click.echo(json.dumps({"measure": measure, **facts, **scores}, indent=2))
     else:
         (_show_by_class if options["per_class"] else _show)(shown, measure)
-        job.show_genome_facts(facts, err=True)
-    job.show_flags(explanation, table, err=True)
+        show_genome_facts(facts, err=True)
+    show_flags(explanation, table, err=True)
 
 
 def _nested(values: "pd.Series") -> dict[str, Any]:

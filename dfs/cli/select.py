@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dfs.cli import job
+from dfs.cli.findings import genome_facts, show_flags, show_genome_facts
 from dfs.cli.methods import METHODS, chosen_methods, selecting, selectors_for, top
 from dfs.cli.options import computing, features, fitting, formats, reading, report, writing
 from dfs.cli.terminal import show_table
@@ -34,7 +35,7 @@ _DROPPED_SHOWN = 10
 def select(**options: Any) -> None:
     """Select features, and say why.
 
-    DATA is files, folders, globs or URLs, of Parquet, CSV, ARFF, svmlight or PLINK.
+    DATA is files, folders, globs or URLs, in any format that --format lists.
     The object that --json prints is what dfs apply reads.
     """
     from dfs.selectors.base import explanation_of
@@ -52,11 +53,11 @@ def select(**options: Any) -> None:
     job.write_names(selector.get_feature_names_out().tolist(), options)
     if options["as_json"]:
         click.echo(record_of(selector, explanation).as_json())
-        job.show_flags(explanation, table, err=True)
+        show_flags(explanation, table, err=True)
     else:
         _show_headline(explanation, table)
-        job.show_genome_facts(job.genome_facts(selector))
-        job.show_flags(explanation, table)
+        show_genome_facts(genome_facts(selector))
+        show_flags(explanation, table)
         _show(table)
 
 

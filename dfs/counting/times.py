@@ -17,11 +17,17 @@ from dfs.data.columns import Columns
 from dfs.data.schema import Scale, plain
 from dfs.encoding.values import as_numbers
 from dfs.errors import InputError, warn
+from dfs.formats.text.dates import as_times
 from dfs.runtime.graph import Graph, call, persist
 
 _WAY_OUT = "Give dates, numbers, or text that starts with the year, as 2024-01-31 and 2024Q1 do."
-_YEAR_FIRST = r"^\d{4}(-?Q\d|-?W\d\d|([-/.]\d\d){0,2}([T ]\d\d:\d\d(:\d\d(\.\d+)?)?Z?)?)$"
-_DIGITS_TO_THE_SECOND = 14
+_YEAR_FIRST = (
+    r"(?P<year>\d{4})(?:[-/.](?P<month>\d\d?)(?:[-/.](?P<day>\d\d?))?)?"
+    r"(?:[T ](?P<hour>\d\d):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d{1,6})\d*)?)?"
+    r"(?P<zone>Z|[+-]\d\d:?\d\d)?)?"
+)
+_PART_OF_A_YEAR = r"^(?P<year>\d{4})-?(?:Q(?P<quarter>[1-4])|W(?P<week>[0-5]\d))$"
+_SECONDS_PER_DAY = 86_400
 
 
 def times_of(column: Columns, row_bounds: np.ndarray) -> da.Array:
@@ -80,8 +86,13 @@ def _times(table: pa.Table, is_text: bool) -> np.ndarray:
     column = table.column(0)
     if not is_text:
         return as_numbers(column).astype(np.float64)
-    text = column.cast(plain(column.type)).cast(pa.large_string())
-    for value in text.filter(pc.invert(pc.match_substring_regex(text, _YEAR_FIRST)))[:1].to_pylist():
+    text = column.cast(plain(column.type)).cast(pa.string()).combine_chunks()
+    parts = pc.extract_regex(text, _PART_OF_A_YEAR)
+    year, quarter, week = parts.flatten()
+    seconds = as_numbers(pa.chunked_array([as_times(pc.coalesce(year, text), [_YEAR_FIRST], 0)]))
+    for value in text.filter(np.isnan(seconds)).drop_null()[:1].to_pylist():
         raise InputError(f"The time {table.column_names[0]!r} has {value[:80]!r}, whose order is not known. {_WAY_OUT}")
-    digits = pc.utf8_rpad(pc.replace_substring_regex(text, r"\D", ""), _DIGITS_TO_THE_SECOND, "0")
-    return pc.utf8_slice_codeunits(digits, 0, _DIGITS_TO_THE_SECOND).cast(pa.float64()).to_numpy()
+    for number, n_days in ((quarter, 91), (week, 7)):
+        n_before = pc.if_else(pc.equal(number, ""), None, number).fill_null("1").cast(pa.int64()).to_numpy() - 1
+        seconds = seconds + n_before * n_days * _SECONDS_PER_DAY
+    return seconds

@@ -170,26 +170,37 @@ def filtered(columns: Columns, row_filter: Filter | None) -> Columns:
     if row_filter is None:
         return columns
     tested = columns[columns.schema.locate(row_filter.schema.names, "filters")]
-    graph = Graph()
 
     def passing(graph: Graph, start: int, stop: int) -> Task:
         return call(row_filter.passing, tested.table(graph, start, stop))
 
-    pieces = pairwise(columns.sources[0].bounds)
-    counts = graph.run("filter", (call(len, passing(graph, *piece) if piece[0] < piece[1] else ()) for piece in pieces))
-    sources = tuple(_Filtered(source, passing, offsets_of(counts)) for source in columns.sources)
+    return only_rows(columns, passing)
+
+
+def only_rows(columns: Columns, passing: Callable[[Graph, int, int], Task]) -> Columns:
+    """`passing` gives the places of the wanted rows in each stored piece of the first source."""
+    graph = Graph()
+    pieces = columns.sources[0].bounds
+    tasks = (call(len, passing(graph, *piece) if piece[0] < piece[1] else ()) for piece in pairwise(pieces))
+    bounds = offsets_of(graph.run("filter", tasks))
+    sources = tuple(_Filtered(source, passing, pieces, bounds) for source in columns.sources)
     return Columns(sources, columns.source_numbers, columns.indices)
 
 
 class _Filtered(Source):
-    def __init__(self, source: Source, passing: Callable[[Graph, int, int], Task], bounds: np.ndarray) -> None:
+    def __init__(
+        self, source: Source, passing: Callable[[Graph, int, int], Task], pieces: np.ndarray, bounds: np.ndarray
+    ) -> None:
         self._source = source
+        self._stored_bounds = pieces
         self._passing = passing
         self._bounds = bounds
         self.schema = source.schema
         self.sparsity = source.sparsity
         self.origins = source.origins
         self.named = source.named
+        self.in_memory = source.in_memory
+        self.seekable = False
 
     @property
     def bounds(self) -> np.ndarray:
@@ -198,7 +209,7 @@ class _Filtered(Source):
     def read(self, graph: Graph, start: int, stop: int, columns: np.ndarray) -> Task:
         parts = []
         for piece, rows in self.pieces(start, stop):
-            stored = self._source.bounds[piece : piece + 2].tolist()
+            stored = self._stored_bounds[piece : piece + 2].tolist()
             passing = graph.once((self._passing, piece), "filter", partial(self._passing, graph, *stored))
             parts.append(
                 call(cut, self._source.read(graph, stored[0], stored[1], columns), call(getitem, passing, rows))
@@ -207,7 +218,7 @@ class _Filtered(Source):
 
     def covering(self, names: np.ndarray) -> Source:
         wider = self._source.covering(names)
-        return self if wider is self._source else _Filtered(wider, self._passing, self._bounds)
+        return self if wider is self._source else _Filtered(wider, self._passing, self._stored_bounds, self._bounds)
 
     def band_height(self, n_columns: int) -> int:
         return self._source.band_height(n_columns)

@@ -105,7 +105,9 @@ def by_name(
             raise no_such_column(vocabulary.column, "the text that the words come from", stored.names.tolist())
     found = Columns.beside(pool)
     for name in (name for name in names if name not in found.schema.positions):
-        raise no_such_column(name, what, [*found.names, *(n for n in stored.names if n != name)])
+        if name in stored.schema.positions:
+            raise InputError(f"Column {name!r} is {what}, but it is no feature here. Give it no other use.")
+        raise no_such_column(name, what, dict.fromkeys([*found.names, *stored.names]))
     return found[found.schema.locate(names, what)]
 
 

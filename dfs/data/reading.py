@@ -21,8 +21,13 @@ class Reading:
     format: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     """Those that the reader was given, such as its filters."""
+    fingerprint: str | None = None
+    """Of where its files lie, however their paths were spelled."""
     decimal: str | None = None
     """The decimal mark of a CSV file, if its numbers have one."""
+    dayfirst: bool | None = None
+    codes: list[str] = field(default_factory=list)
+    """Its columns of text in which some cells are numbers."""
 
 
 def as_plain(value: Any) -> Any:

@@ -189,7 +189,7 @@ class Schema:
 
     @property
     def are_dates(self) -> np.ndarray:
-        dates = self.scales == Scale.QUANTITY
+        dates = (self.scales == Scale.QUANTITY) | (self.scales == Scale.CATEGORY)
         dates[dates] = [type_in_words(data_type) == "date" for data_type in self.types[dates]]
         return dates
 
@@ -216,6 +216,24 @@ class Schema:
     @cached_property
     def arrow(self) -> pa.Schema:
         return pa.schema(zip(self.names, self.types, strict=True))
+
+
+def made_unique(names: list[str]) -> list[str]:
+    """Symbols of genes repeat. As in anndata, later ones get -1, -2 and so on."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return names
+    repeats: dict[str, int] = {}
+    unique = []
+    for name in names:
+        free = name
+        while name in repeats and free in taken:
+            repeats[name] += 1
+            free = f"{name}-{repeats[name]}"
+        repeats.setdefault(name, 0)
+        taken.add(free)
+        unique.append(free)
+    return unique
 
 
 def check_unique(names: Collection[str], where: str) -> None:

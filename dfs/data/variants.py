@@ -19,6 +19,8 @@ from dfs.runtime.graph import Graph, call, gathered
 FIELDS = ["id", "chromosome", "position", "counted_allele", "other_allele"]
 """The columns of a table of variants. All are text, and the index holds the names of the features."""
 
+DOSAGE_DECIMALS = 3
+
 _UNSEEN = ["0", "."]  # PLINK writes this for an allele that no sample has
 _ALLELES_IN_ID = r"(?i)([:_/,-]([ACGT]+|[0.])){2}$"
 
@@ -37,15 +39,15 @@ _BY_HUMAN_NUMBER = {"23": Inheritance.X, "24": Inheritance.Y, "25": Inheritance.
 
 
 class VariantSource(Source):
-    """Each value is the copies of a variant's counted allele. A block is a masked matrix."""
+    """Each value is the copies of a variant's counted allele, or their dosage. A block is a masked matrix."""
 
     holds_calls = True
 
-    def __init__(self, variants: pd.DataFrame, sex: np.ndarray) -> None:
+    def __init__(self, variants: pd.DataFrame, sex: np.ndarray, data_type: pa.DataType) -> None:
         self.variants = variants
         self.sex = sex
         """Of each row: 1 for male, 2 for female, and 0 if it is not known."""
-        self.schema = Schema.uniform(variants.index.to_numpy(object), pa.int8())
+        self.schema = Schema.uniform(variants.index.to_numpy(object), data_type)
 
     @cached_property
     def inheritance(self) -> np.ndarray:
@@ -177,7 +179,7 @@ class _Recounted(VariantSource):
 
     def __init__(self, calls: Columns, variants: pd.DataFrame, swapped: np.ndarray) -> None:
         stored = (source for source in calls.sources if isinstance(source, VariantSource))
-        super().__init__(variants, next(stored).sex)
+        super().__init__(variants, next(stored).sex, calls.schema.types[0] if len(calls) else pa.int8())
         self.origins = calls.origins
         self._calls = calls
         self._swapped = swapped
@@ -193,4 +195,4 @@ class _Recounted(VariantSource):
 
 def _recounted(blocks: list[np.ma.MaskedArray], swapped: np.ndarray) -> np.ma.MaskedArray:
     calls = np.ma.asarray(beside(blocks))
-    return np.ma.MaskedArray(np.where(swapped, 2 - calls.data, calls.data), calls.mask)
+    return np.ma.MaskedArray(np.where(swapped, (2 - calls.data).round(DOSAGE_DECIMALS), calls.data), calls.mask)

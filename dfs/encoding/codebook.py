@@ -17,7 +17,12 @@ from dfs.kernels.coding import looked_up, places
 from dfs.kernels.ragged import Ragged, offsets_of
 from dfs.kernels.segments import all_whole, finite_ranges
 
+MOST_NOMINAL_NUMBERS = 16
+
 _NUMBER = r"^\s*[+-]?(0|[1-9]\d*)([.,]\d+)?([eE][+-]?\d+)?\s*$"
+_DATE = r"^(\d{4}-\d\d(-\d\d([T ].*)?)?|\d\d?[/.-]\d\d?[/.-]\d{4}( .*)?)$"
+_LEVELS_JUDGED = 100
+_PADDED = r"^0\d+$"
 _FEWEST_SPACES_IN_PROSE = 3
 
 
@@ -49,6 +54,8 @@ class Codebook:
     """The finite range; inf and -inf if there is none."""
     prose: np.ndarray
     """Whether the text that the survey kept looks like documents."""
+    spelled: np.ndarray
+    """If that text is numbers, how far they reach: inf if they are not whole, and 0 if all are as long. Else NaN."""
     rising: np.ndarray
     """Whether the column rises, or falls, with every row that is counted. Whoever picks the rows fills this in."""
     calls: np.ndarray
@@ -60,7 +67,7 @@ class Codebook:
 
     def take(self, columns: np.ndarray) -> "Codebook":
         """Some columns, without the text of their levels."""
-        facts = (self.exact, self.whole, self.low, self.high, self.prose, self.rising, self.calls)
+        facts = (self.exact, self.whole, self.low, self.high, self.prose, self.spelled, self.rising, self.calls)
         return Codebook(self.scales[columns], self.tops.take(columns), {}, *(fact[columns] for fact in facts))
 
     def __sizeof__(self) -> int:
@@ -80,6 +87,8 @@ def make_codebook(
     whole = all_whole(survey.numbers.values, survey.numbers.offsets)
     prose = np.zeros(len(scales), bool)
     prose[list(survey.levels)] = [_is_prose(levels) for levels in survey.levels.values()]
+    spelled = np.full(len(scales), np.nan)
+    spelled[list(survey.levels)] = [_reach_of_numbers(levels) for levels in survey.levels.values()]
 
     survey = survey.replacing({column: kept.levels for column, kept in listed.items()})
     numbers = survey.numbers.only(has_levels if n_widths else has_levels | sampled)
@@ -96,11 +105,27 @@ def make_codebook(
         column: kept.sort() if has_levels[column] else pa.array([], TEXT) for column, kept in survey.levels.items()
     }
     calls = np.full(len(scales), holds_calls)
-    return Codebook(scales, tops, levels, exact, whole, low, high, prose, np.zeros(len(scales), bool), calls)
+    return Codebook(scales, tops, levels, exact, whole, low, high, prose, spelled, np.zeros(len(scales), bool), calls)
 
 
 def _is_prose(levels: pa.Array) -> bool:
     return len(levels) > 0 and pc.mean(pc.count_substring(levels, " ")).as_py() >= _FEWEST_SPACES_IN_PROSE
+
+
+def _reach_of_numbers(levels: pa.Array) -> float:
+    """A few numbers would be levels anyway, and 007 is a code."""
+    if len(levels) <= MOST_NOMINAL_NUMBERS or pc.any(pc.match_substring_regex(levels, _PADDED)).as_py():
+        return np.nan
+    numbers = levels.filter(pc.match_substring_regex(levels, _NUMBER))
+    if len(numbers) < 0.9 * len(levels):
+        return np.nan
+    if not pc.all(pc.match_substring_regex(numbers, r"^\d{1,18}$")).as_py():
+        return 0 if pc.all(pc.match_substring_regex(numbers, r"^\d+$")).as_py() else np.inf
+    return (
+        0
+        if len(pc.binary_length(numbers).unique()) == 1
+        else pc.max(numbers.cast(pa.string()).cast(pa.int64())).as_py()
+    )
 
 
 def encode_numbers(numbers: Ragged, codebook: Codebook, out: np.ndarray | None = None) -> np.ndarray:
@@ -147,12 +172,19 @@ def _text_codes(texts: pa.Array, levels: pa.Array, last: int) -> np.ndarray:
     return codes * texts.is_valid().to_numpy(zero_copy_only=False)
 
 
-def spelled_numbers(codebook: Codebook, fewest: int) -> np.ndarray:
-    """Which columns of text have more than `fewest` levels, nearly all of them numbers."""
+def spelled_dates(codebook: Codebook) -> np.ndarray:
+    """Which columns have mostly dates for their values, as text or as numbers such as 20240131."""
     found = np.zeros(len(codebook.scales), bool)
     for column, levels in codebook.levels.items():
-        if len(levels) > fewest:
-            found[column] = pc.mean(pc.match_substring_regex(levels, _NUMBER)).as_py() >= 0.9
+        if len(levels):
+            found[column] = pc.mean(pc.match_substring_regex(levels[:_LEVELS_JUDGED], _DATE)).as_py() >= 0.8
+    for column in np.flatnonzero(codebook.whole & (codebook.high >= 1900_01_01) & (codebook.low < 2101_01_01)).tolist():
+        values = codebook.tops[column][1:]
+        years, months, days = (
+            np.fmin(abs(values), 1e9) // unit % size for unit, size in ((10**4, 10**6), (100, 100), (1, 100))
+        )
+        are_dates = (abs(years - 2000) <= 100) & (abs(months - 6.5) < 6) & (abs(days - 16) < 16)
+        found[column] = len(values) > 1 and are_dates.mean() >= 0.8
     return found
 
 

@@ -43,14 +43,14 @@ def metrics_of(
     total = actual.sum()
     weights = {"macro": actual + predicted > 0, "weighted": actual, "binary": np.arange(n_classes) == 1}[average]
     sensitivity = _mean(ratio(hits, actual), weights)
-    specificity = _mean(ratio(total - actual - predicted + hits, total - actual), weights)
+    specificity = _mean(ratio(np.maximum(total - actual - predicted + hits, 0), total - actual), weights)
     ranked = np.flatnonzero((weights > 0) & (actual > 0) & (actual < total))
     areas = np.array([_area(prediction.rankings[:, label], truth == label, row_weights) for label in ranked])
     precisions = np.array([_precision(prediction.rankings[:, label], truth == label, row_weights) for label in ranked])
     believed = prediction.probabilities[np.arange(len(truth)), truth]
     brier = _mean((prediction.probabilities**2).sum(axis=1) - 2 * believed + 1, row_weights)
     brier_of_priors = _mean(priors @ priors - 2 * priors[truth] + 1, row_weights)
-    spread = np.sqrt((predicted.sum() ** 2 - predicted @ predicted) * (total**2 - actual @ actual))
+    spread = np.sqrt((predicted @ (predicted.sum() - predicted)) * (actual @ (total - actual)))
     return {
         "accuracy": _mean(right, row_weights),
         "sensitivity": sensitivity,

@@ -3,11 +3,11 @@
 import difflib
 import fnmatch
 import functools
+import hashlib
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from glob import has_magic
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -39,12 +39,13 @@ def present(names: Iterable[str], known: Collection[str]) -> list[str]:
 def matching(names: Iterable[str], known: Collection[str]) -> list[str]:
     """With each pattern, such as ``seo_*``, replaced by the known names that it matches, if there are any.
 
-    A column's own name is no pattern, whatever is in it.
+    Only ``*`` and ``?`` are special, since positions are named ``v[0]``. A column's own name is no pattern.
     """
     found = []
     for name in names:
-        is_pattern = has_magic(name) and name not in known
-        found += (is_pattern and list(filter(re.compile(fnmatch.translate(name)).match, known))) or [name]
+        is_pattern = ("*" in name or "?" in name) and name not in known
+        pattern = is_pattern and re.compile(fnmatch.translate(name.replace("[", "[[]")))
+        found += (pattern and list(filter(pattern.match, known))) or [name]
     return found
 
 
@@ -206,16 +207,17 @@ def reader(read: Callable[P, Dataset]) -> Callable[P, Dataset]:
             roles_of(data).reading,
             paths=path if isinstance(path, list) else [path],
             format=read.__name__.removeprefix("read_"),
-            options=_worth_recording(given),
+            options=worth_recording(given),
+            fingerprint=hashlib.sha256("\n".join(sorted(roles_of(data).stored.locations)).encode()).hexdigest()[:16],
         )
         return with_roles(data, reading=reading)
 
     return checked
 
 
-def _worth_recording(options: dict[str, Any]) -> dict[str, Any]:
+def worth_recording(options: dict[str, Any]) -> dict[str, Any]:
     """Credentials and the ids of people are left out, and so are the roles, which a data set knows itself."""
-    left_out = ("storage_options", "samples", "target", "weights", "covariates", "keep")
+    left_out = ("storage_options", "_hints", "samples", "target", "weights", "covariates", "keep")
     plain = {name: as_plain(value) for name, value in options.items() if name not in left_out}
     plain["samples"] = None if options.get("samples") is None else "those of a list"
     return {
@@ -223,14 +225,25 @@ def _worth_recording(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def passing_on(shared: Callable[..., Dataset]) -> Callable[[Callable[P, Dataset]], Callable[P, Dataset]]:
+    """For a reader that takes the options of another function too."""
+
+    def marked(read: Callable[P, Dataset]) -> Callable[P, Dataset]:
+        vars(read)["shared"] = shared
+        return read
+
+    return marked
+
+
 def options_of(read: Callable[..., Dataset]) -> list[str]:
     """A reader's own, and those that all share."""
-    parameters = {**inspect.signature(read).parameters, **inspect.signature(ColumnOptions).parameters}
-    return [name for name, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
+    takers = [read, vars(read).get("shared", read), ColumnOptions]
+    parameters = {name: each for taker in takers for name, each in inspect.signature(taker).parameters.items()}
+    return [name for name, each in parameters.items() if each.kind not in (each.VAR_KEYWORD, each.POSITIONAL_ONLY)]
 
 
 def option_hint(option: str, read: Callable[..., Dataset]) -> str:
-    known = options_of(read)
+    known = [name for name in options_of(read) if not name.startswith("_")]
     nearest = difflib.get_close_matches(option, known, n=1, cutoff=0.7)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"The options are {', '.join(known)}."
 

@@ -19,7 +19,7 @@ from dfs.data.filters import Filters, filtered, parse_filters
 from dfs.data.schema import MOST_COLUMNS, Schema
 from dfs.data.storage.files import Path, find_files
 from dfs.formats.options import ColumnOptions, reader
-from dfs.formats.text.lines import Head, Parsed, Span, TextFile, find_spans, first_failure, scan
+from dfs.formats.text.lines import Head, Parsed, Span, TextFile, find_spans, first_failure, scan, text_files
 
 # scikit-learn splits a line at any white space, such as a form feed, and these must find the lines that it finds.
 _QID = re.compile(rb"(?m)^[^\S\n]*[^#\s]+[^\S\n]+qid:([^#\s]+)")
@@ -44,7 +44,7 @@ def read_svmlight(
     files = find_files(path, storage_options)
     column_options.label_by_default("label")
     spans, found = scan(
-        [span for file_spans in find_spans(files, encoding, _no_head)[0] for span in file_spans], _outline
+        [span for file_spans in find_spans(text_files(files, encoding), _no_head)[0] for span in file_spans], _outline
     )
     n_rows = [part.n_rows for part in found]
     base = 0 if any(part.has_zero for part in found) else 1

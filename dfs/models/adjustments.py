@@ -10,7 +10,8 @@ from scipy import sparse
 
 from dfs.counting.codes.values import Picked, ValueColumns, ValueSource
 from dfs.data.schema import Scale
-from dfs.encoding.bins import MOST_NOMINAL_NUMBERS, CodeCounts
+from dfs.encoding.bins import CodeCounts
+from dfs.encoding.codebook import MOST_NOMINAL_NUMBERS
 from dfs.encoding.floats import FloatBlock, filled
 from dfs.kernels.adjusting import adjusted, wild_fences
 from dfs.kernels.ragged import Ragged

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from dfs.counting.histograms.coarse import FEWEST_ROWS
 from dfs.errors import printable
 from dfs.report.drawing import labels
 from dfs.report.findings import Portrait
@@ -17,9 +18,12 @@ def card_of(portrait: Portrait, measure: str) -> Card:
     rates = portrait.rates
     rows = portrait.histogram.rows
     names = _bin_names(portrait)
-    values = rates.by_bin[: len(rows)]
+    values = rates.by_bin[: len(rows)].copy()
     bins = [place for place in [*range(1, len(rows)), 0] if rows[place]]
     shown: Callable[[float], str] = _number if rates.label is None else _percent
+    for place in (place for place in bins if place and rows[place] < FEWEST_ROWS):
+        names[place] = "(a few rows)"
+        values[place] = np.nan
     lengths = _lengths(values, rates.label is None)
     bars = [
         Bar(names[place], _percent(rows[place] / rows.sum()), shown(values[place]), lengths[place]) for place in bins
@@ -48,7 +52,7 @@ def card_of(portrait: Portrait, measure: str) -> Card:
 def _lengths(values: np.ndarray, is_quantity: bool) -> np.ndarray:
     """A rate's bar starts at 0. Heights or years would all look alike, so a mean's starts just below the least."""
     halves = values / 2
-    low, high = np.nanmin(halves), np.nanmax(halves)
+    low, high = np.fmin.reduce(halves), np.fmax.reduce(halves)
     start = low - (high - low) / 8 if is_quantity else 0
     return np.nan_to_num((halves - start) / (high - start or 1))
 

@@ -175,6 +175,13 @@ def _encoding_schedule(
     return Schedule.ONE_GRAPH, "the blocks can wait in memory"
 
 
+def can_hold(n_bytes: float) -> bool:
+    """Whether parsed text is kept on the workers, rather than being parsed again for each pass."""
+    fits = n_bytes < _SHARE_OF_MEMORY_TO_HOLD * sum(worker_memories())
+    logger.info("The text is parsed %s", "once, and held" if fits else "for each pass, because it is too large to hold")
+    return fits
+
+
 def folds_side_by_side(n_stored_cells: float) -> bool:
     """Whether each fold of an evaluation runs in one task, rather than one fold after another on all workers."""
     is_small = n_stored_cells <= block_cells() // 4

@@ -19,6 +19,7 @@ from dfs.selectors.result import HeatMap, Result
 from dfs.selectors.review import Review
 
 _ALPHA = 0.05
+_FLAG_ALPHA = 0.001
 _MOST_ALERTS = 12
 _NOTABLE_SU = 0.05
 _DOUBT = "No kept feature is significant on its own, so the selection may be noise."
@@ -47,20 +48,19 @@ class Explanation:
     def of(cls, result: Result, problem: Problem, occupied: Occupied, origin: Origin, schema: Schema) -> Self:
         p_values = problem.scores(FROM_MISSING)[FROM_MISSING]
         # Among many features of noise, some owe the little relevance they have to their missing values by chance.
-        notable = result.support | (p_values < _ALPHA / problem.n_features)
-        from_missing = np.flatnonzero(notable & ~np.isnan(p_values))
+        is_significant = p_values < _ALPHA / problem.n_features
         return cls(
             result=result,
             occupied=occupied,
             n_rows=problem.n_rows,
             identifiers=np.setdiff1d(np.flatnonzero(problem.identifiers), problem.required),
-            from_missing=from_missing,
+            from_missing=np.flatnonzero((result.support | is_significant) & ~np.isnan(p_values)),
             heat_map=result.heat_map or _heat_map(result, problem),
             target=_target_in_words(problem),
             genome=genome_scan(problem, result),
             origin=origin,
             types=schema.types[result.support],
-            review=Review.of(result, problem, schema, from_missing),
+            review=Review.of(result, problem, schema, np.flatnonzero(p_values < _FLAG_ALPHA / problem.n_features)),
         )
 
     def with_drift(self, drift: pd.DataFrame) -> Self:

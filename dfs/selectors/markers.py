@@ -23,7 +23,8 @@ def rank_per_class(problem: Problem, measure: str, k: int | None, threshold: flo
     scores = found.values[measure]
     directions = found.values[DIRECTION]
     strengths = strength(measure, scores)
-    eligible = (directions != -1) & ~problem.identifiers
+    is_idle = (directions == 0) & (found.values[measures[-1]] == 0)
+    eligible = (directions != -1) & ~is_idle & ~problem.identifiers
     order = np.lexsort((-found.values[measures[-1]], -strengths))
 
     passes = eligible.copy()

@@ -65,8 +65,7 @@ class Review:
         for binned, parts in zip(problem.by_label, leaks, strict=True):
             for leak in (leak for part in parts for leak in part):
                 found[leak.column].append(flags.of_leak(leak, binned.training.target))
-        with_levels = [(watched[place], histograms[place]) for place in histograms.levels] if histograms else []
-        for column in flags.raw_dates(schema, problem.training.encoded.ranges, with_levels):
+        for column in np.flatnonzero(schema.are_dates | problem.training.encoded.dates).tolist():
             found[column].append(flags.RAW_DATE)
         for column in from_missing.tolist():
             found[column].append(flags.FROM_MISSING_VALUES)

@@ -45,6 +45,8 @@ def test_time_splits_forward_and_flags_drift(run, patients):
     )
     assert run("drift t.csv --time day").out.startswith("1 of 6 features have drifted in the last period, 48 to 59.")
     assert list(json.loads(run("drift t.csv --target outcome --time day -k 1 --json").out)["features"]) == ["dose"]
+    Path("s.json").write_text(run("select t.csv --target outcome --time day --json").out)
+    assert "of 5 features" in run("evaluate t.csv --selection s.json --learner bayes").out
     assert "not both" in run("evaluate t.csv --target outcome --time day --train-size 0.5", 2).err
 
 
@@ -63,7 +65,7 @@ def test_a_stored_selection_is_scored_on_other_data(run, patients, corpus):
     out, err = run("evaluate new.csv --selection s.json --folds 2")
     assert "stored (2 of 5 features)" in out
     assert not err
-    assert "may have seen the test rows" in run("evaluate p.parquet --selection s.json --folds 2").err
+    assert "may have seen the test rows" in run("evaluate ./p.parquet --selection s.json --folds 2").err
     assert "--top does not apply to a stored selection" in run("evaluate new.csv --selection s.json -k 2", 2).err
 
     Path("w.json").write_text(run(f"select {corpus[0]} --method mrmr -k 3 --json").out)
@@ -93,6 +95,14 @@ def test_apply_writes_nothing_if_a_type_has_changed(run, patients):
     err = run("apply s.json new.csv --output out").err
     assert "Every value of 'ward' is missing" in err
     assert "The values of 'dose' (PSI" in err
+
+
+def test_levels_of_parquet_stay_levels_in_csv(run):
+    frame = pd.DataFrame({"land": ["NA", "EU"] * 20, "zip": ["1234", "5678"] * 20, "y": [0, 1] * 20})
+    frame.to_parquet("p.parquet")
+    Path("s.json").write_text(run("select p.parquet --target y --method ranker --output o.csv --json").out)
+    assert not run("apply s.json o.csv --output o.parquet").err
+    assert pd.read_parquet("o.parquet").astype(object).equals(frame.astype(object))
 
 
 def test_apply_reads_text_as_the_fit_did(run):
@@ -166,5 +176,5 @@ def test_patterns(run, file):
     data = dfs.read(file, target="y", exclude="seo_*", keep="id_?")
     assert data.feature_names == ["a[0]", "a0"]
     assert data.to_pandas()["id_1"][0] == "007"
-    assert dfs.read(file, target="y", columns=["a[0]", "*_b"]).feature_names == ["a[0]", "seo_b"]
+    assert dfs.read(file, target="y", columns=["a[*]", "*_b"]).feature_names == ["a[0]", "seo_b"]
     assert "no column 'sea_*'" in run(f"rank {file} --target y --exclude sea_*", 2).err

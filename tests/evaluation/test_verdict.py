@@ -145,6 +145,19 @@ def test_no_test_row_is_as_early_as_a_training_row(spelling):
     assert by_values["mae"].equals(scores["mae"])
 
 
+@pytest.mark.parametrize(
+    "rising",
+    [
+        ["2024Q1", "2024-02", "2024-Q2", "2024-9-30", "2024-W45", "2024-12"],
+        ["2024-01-01T10:00:00.25", "2024-01-01T10:00:00.5", "2024-01-01T09:30:00-01:00", "2024-01-01 10:31"],
+    ],
+)
+def test_times_as_text_sort_as_times(rising):
+    X = pd.DataFrame({"day": np.arange(60) % len(rising) + 0.5})
+    scores = dfs.evaluate(X, {}, Witness(), y=X["day"], time=(rising * 20)[:60], cv=len(rising) - 1).scores
+    assert scores["mae"].tolist() == [1] * (len(rising) - 1)
+
+
 def test_with_groups_only_new_ones_are_tested():
     days = np.arange(400.0)
     X = pd.DataFrame({"day": days + 0.5})
@@ -162,7 +175,7 @@ def test_few_times_give_fewer_splits(Xy):
     ("options", "message"),
     [
         ({"time": ["31/01/2024", "01/02/2024"] * 300}, "'31/01/2024', whose order is not known"),
-        ({"time": ["2024-1-31", "2024-10-1"] * 300}, "whose order is not known"),
+        ({"time": ["2024-13", "2024-10"] * 300}, "whose order is not known"),
         ({"time": [1.0, np.nan] * 300}, "300 labelled rows have no time"),
         ({"time": [1] * 600}, "No row has a later time"),
         ({"time": [1, 2]}, "600 rows but 2 times"),

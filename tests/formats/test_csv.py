@@ -127,16 +127,11 @@ def test_a_mark_that_could_be_either_is_decided_by_the_file_or_the_user(read):
         "n.a.",
         "-",
         "<0.5",
-        "12%",
-        "$5",
         "5 kg",
         "2,5",
         "(3)",
-        "01/02/2024",
         "2024-02-30",
-        "USD 4",
         "4.1 mg/dL",
-        "4-Jan-24",
     ],
 )
 def test_numbers_are_never_nominal_in_silence(read, cell):
@@ -180,8 +175,8 @@ def test_a_malformed_line_is_named(read, line, message, cells):
         ("", {}, "is empty"),
         ("a,a\n1,2\n", {}, "more than one column named 'a'"),
         ("a,,c\n1,2,3\n", {}, "Column 2 of .* has values but no name"),
-        ("Made on,Monday,\na,b,c\n1,2,3\n", {}, "line 2: .*skip_rows"),
-        ("a,b\nr1,1,2\nr2,3,4\n", {}, "line 2: there are 3 cells"),
+        ("Made on,Monday,\na,b,c\n1,2,3\n", {}, "Column 3 .* line 1.*skip_rows"),
+        ("a,b\n0.5,1,2\n0.7,3,4\n", {}, "line 2: there are 3 cells"),
         ("a,b\n1,2\n", {"target": "B"}, "Did you mean 'b'"),
         ("a,b\n1,2\n", {"sep": "::"}, "one ASCII character"),
         ("a,b\n1,2\n", {"encoding": "utf-9"}, "no encoding 'utf-9'"),
@@ -247,23 +242,25 @@ def records_of(split):
 
 @settings(max_examples=1500)
 @given(st.text('ab,"\n', max_size=14))
-def test_the_tokenizer_agrees_with_pythons(text):
-    split = parsing.split_csv(np.frombuffer(f"{text}\n".encode(), np.uint8), ord(","), ord('"'))
+def test_records_are_found_where_python_finds_them(text):
+    tidy, _, counts, extents, faults = parsing.tidy_csv(np.frombuffer(f"{text}\n".encode(), np.uint8), *b',"', 0)
     try:
         expected = [row or [""] for row in csv.reader(io.StringIO(f"{text}\n"), strict=True)]
     except csv.Error:
-        assert (split[-1] >= 0).any()
+        assert (faults >= 0).any()
     else:
-        assert (records_of(split), split[-1].tolist()) == (expected, [-1, -1])
+        assert (counts.tolist(), faults.tolist()) == (list(map(len, expected)), [-1, -1])
+        assert (extents > 0).tolist() == list(map(any, expected))
+        assert list(csv.reader(io.StringIO(bytes(tidy).decode()))) == list(filter(any, expected))
 
 
 @settings(max_examples=1500)
-@given(st.text("a,\"' \t\n\\%{}\0", max_size=12), st.sampled_from(",\t "))
-def test_the_tokenizers_stay_within_their_arrays(text, separator):
+@given(st.text("a,\"' \t\r\n\\%{}\0", max_size=12), st.sampled_from(",\t "), st.integers(0, 2))
+def test_the_loops_stay_within_their_arrays(text, separator, width):
     """Compiled, they check no index. Run as Python, they do."""
     data = np.frombuffer(f"{text}\n".encode(), np.uint8)
-    arguments = (data, ord(separator), ord('"'))
-    assert records_of(parsing.split_csv.__wrapped__(*arguments)) == records_of(parsing.split_csv(*arguments))
+    arguments = (data, ord(separator), ord('"'), width)
+    np.testing.assert_equal(parsing.tidy_csv.__wrapped__(*arguments), parsing.tidy_csv(*arguments))
     assert records_of(parsing.split_arff.__wrapped__(data)[0]) == records_of(parsing.split_arff(data)[0])
 
 

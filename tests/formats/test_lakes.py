@@ -25,7 +25,7 @@ CITIES = [f"city {number}" for number in range(20)]
 
 
 @pytest.mark.parametrize("kind", LOGS)
-def test_a_table_with_a_log_is_refused_however_it_is_named(kind, tmp_path):
+def test_the_files_of_a_table_with_a_log_are_refused_however_they_are_named(kind, tmp_path):
     table = tmp_path / "lake/sales"
     parts = [write(table / f"data/day={day}/p.parquet", x=[day]) for day in (1, 2)]
     beside = write(tmp_path / "lake/plain/data/p.parquet", x=[0])
@@ -34,8 +34,8 @@ def test_a_table_with_a_log_is_refused_however_it_is_named(kind, tmp_path):
     (tmp_path / "link").symlink_to(table / "data/day=1")
     folders = [table, table / "data", table / "data/day=2", tmp_path / "lake", tmp_path / "link"]
     for path in (*folders, f"{tmp_path}/*/*/data/*/*.parquet", parts[0], [beside, *parts]):
-        with pytest.raises(ValueError, match=f"sales' is {kind}, .* Export its live rows"):
-            dfs.read(path)
+        with pytest.raises(ValueError, match=f"sales' is {kind}, .* its live rows"):
+            (dfs.read_parquet if path == table else dfs.read)(path)
     assert read(beside.parent) == {"x": [0]}
 
 

@@ -145,7 +145,7 @@ def test_filters(cohort, tmp_path, cells):
     frequency = X.iloc[rows].mean() / 2
     expected = X.iloc[rows].loc[:, frequency.between(0.1, 0.9) & (X.iloc[rows].notna().mean() >= 0.96)]
     listed = ["gone", *(name for n, name in enumerate(IDS) if n % 3)][::-1]
-    with dask.config.set({"dfs.block-cells": cells}), pytest.warns(UserWarning, match="not in the .fam file: 'gone'"):
+    with dask.config.set({"dfs.block-cells": cells}), pytest.warns(UserWarning, match="not in the data: 'gone'"):
         data = dfs.read_plink(
             tmp_path / "all", samples=listed, filters=[("sex", "==", 2)], min_maf=0.1, min_call_rate=0.96
         )

@@ -57,10 +57,18 @@ def test_many_levels_on_few_rows_are_no_leak():
 
 def test_raw_dates_however_they_are_stored(loans):
     X, y = loans
-    dates = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(X.index % 30, "D"))
+    dates = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(X.index % 1000, "D"))
     X = X.assign(date=dates, text=dates.dt.strftime("%Y-%m-%d"), number=dates.dt.strftime("%Y%m%d").astype(int))
+    X = X.assign(number=X["number"].mask(X.index == 0, 0), levels=dates.astype("category"))
     flags = flags_of(X.assign(wait=dates - dates.min(), amount=20_000_000 + X.index % 97), y, dfs.Ranker())
-    assert {name: flag[:8] for name, flag in flags.items()} == dict.fromkeys(["date", "text", "number"], "raw date")
+    assert {name: flag[:8] for name, flag in flags.items()} == dict.fromkeys(
+        ["date", "text", "number", "levels"], "raw date"
+    )
+
+
+def test_values_that_are_missing_at_random_raise_no_flag(loans):
+    X, y = loans
+    assert not flags_of(X.mask(np.random.default_rng(1).random(X.shape) < 0.3), y, dfs.Ranker())
 
 
 def test_real_tables():

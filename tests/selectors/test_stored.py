@@ -111,6 +111,29 @@ def test_a_shifted_feature_is_named(loaded, patients, name, change):
         loaded.transform(patients.assign(**{name: change(patients[name])}))
 
 
+def test_thousands_of_levels_that_have_all_changed_are_named(reloaded):
+    merchants = np.random.default_rng(0).integers(0, 2000, 30_000)
+    X = pd.DataFrame({"merchant": np.char.add("m", merchants.astype(str))})
+    loaded = reloaded(dfs.Ranker().fit(X, merchants % 2))
+    loaded.transform(X[:300])
+    with pytest.warns(UserWarning, match="'merchant' .* drifted"):
+        loaded.transform(X.assign(merchant=X["merchant"].str.upper()))
+
+
+def test_names_that_look_like_positions_are_names(reloaded):
+    X = pd.DataFrame({"x1": [0, 1] * 20, "x2": 0})
+    with pytest.raises(ValueError, match="X has no names"):
+        reloaded(dfs.CFS().fit(X, X["x1"])).transform(X.to_numpy())
+
+
+def test_it_changes_no_other_selector_in_an_evaluation(loaded, patients):
+    y = patients.pop("outcome")
+    result = dfs.evaluate(
+        patients.assign(copy=patients["dose"]), [dfs.Ranker(k=1), loaded], dfs.NaiveBayes(), y=y, cv=2
+    )
+    assert result.frequencies["Ranker"]["dose"] == 1
+
+
 def test_it_records_its_origin_but_no_secret_and_no_rare_level(patients, tmp_path):
     patients.loc[:3, "ward"] = "Dr Rare"
     patients.assign(w=1 + patients["visits"]).to_parquet(tmp_path / "p.parquet")
@@ -121,6 +144,7 @@ def test_it_records_its_origin_but_no_secret_and_no_rare_level(patients, tmp_pat
     selector.set_params(max_stale=9).save(tmp_path / "s.json")
     selector.to_html(tmp_path / "s.html")
     stored = json.loads((tmp_path / "s.json").read_text())
+    assert len(stored["source"].pop("fingerprint")) == 16
     assert stored["source"] == {
         "paths": [str(tmp_path / "p.parquet")],
         "format": "parquet",

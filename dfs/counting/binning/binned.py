@@ -98,6 +98,15 @@ def bin_dataset(
 
 def warn_of_kinds(features: Columns, encoded: EncodedFeatures, kinds: np.ndarray) -> None:
     identifiers = kinds == Kind.IDENTIFIER
+    spelled = ~np.isnan(encoded.spelled)
+    spelled[spelled] = [not pa.types.is_dictionary(data_type) for data_type in features[spelled].schema.types]
+    # Numbers that count the rows, or are all as long, are ids indeed.
+    if (lost := spelled & identifiers & (encoded.spelled > 10 * features.n_rows)).any():
+        raise InputError(
+            f"The numbers in {listing(features.names[lost])} are stored as text, and are too many to be levels. "
+            "If they are quantities, store them as numbers. "
+            "If they are ids, name them in exclude= or keep= (--exclude, --keep)."
+        )
     if (documents := identifiers & encoded.prose).any():
         warn(
             f"Set aside as identifiers: {listing(features.names[documents])}. Each seems to hold documents. "
@@ -109,10 +118,9 @@ def warn_of_kinds(features: Columns, encoded: EncodedFeatures, kinds: np.ndarray
             "that rise or fall with every row. To carry such a column along, name it in keep= (--keep). To score "
             f"rising numbers, or up to {MOST_LEVELS:,} levels, set identifiers='keep' (--identifiers keep)."
         )
-    spelled = features[encoded.spelled & ~identifiers]
-    if names := [field.name for field in spelled.schema.arrow if not pa.types.is_dictionary(field.type)]:
+    if (spelled := spelled & ~identifiers).any():
         warn(
-            f"The numbers in {listing(names)} are stored as text, so each is a level of its own. "
+            f"The numbers in {listing(features.names[spelled])} are stored as text, so each is a level of its own. "
             "Store quantities as numbers, and codes as categoricals."
         )
 

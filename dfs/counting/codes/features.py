@@ -20,8 +20,7 @@ from dfs.counting.sample import Rows
 from dfs.data.columns import Columns
 from dfs.data.schema import Scale, plain
 from dfs.data.slabs import in_slabs
-from dfs.encoding.bins import MOST_NOMINAL_NUMBERS
-from dfs.encoding.codebook import Codebook, Listed, make_codebook, spelled_numbers
+from dfs.encoding.codebook import Codebook, Listed, make_codebook, spelled_dates
 from dfs.encoding.small_ints import prepared
 from dfs.encoding.survey import merge_surveys, survey
 from dfs.errors import listing, warn
@@ -38,7 +37,9 @@ class EncodedFeatures:
     codebooks: da.Array
     """A `Codebook` for each block of columns."""
     spelled: np.ndarray
-    """Which columns of text look like quantities."""
+    """As in `Codebook`."""
+    dates: np.ndarray
+    """Which columns of text or of numbers look like dates."""
     prose: np.ndarray
     """Which look like documents."""
     most_whole: np.ndarray
@@ -73,6 +74,7 @@ class _Outline(NamedTuple):
     ranges: np.ndarray
     exact: np.ndarray
     spelled: np.ndarray
+    dates: np.ndarray
     prose: np.ndarray
     most_whole: np.ndarray
     calls: np.ndarray
@@ -117,6 +119,7 @@ def encode_features(
         codes=CodeColumns(codes, outline.sizes, every),
         codebooks=codebooks,
         spelled=outline.spelled,
+        dates=outline.dates,
         prose=outline.prose,
         most_whole=outline.most_whole * (columns.scales == Scale.NUMBER),
         calls=outline.calls,
@@ -202,9 +205,15 @@ def _outline_of(codebooks: da.Array) -> _Outline:
 
 def _outline(codebook: Codebook) -> _Outline:
     ranges = np.column_stack([codebook.low, codebook.high])
-    spelled = spelled_numbers(codebook, MOST_NOMINAL_NUMBERS)
     return _Outline(
-        codebook.tops.sizes, ranges, codebook.exact, spelled, codebook.prose, _most_whole(codebook), codebook.calls
+        codebook.tops.sizes,
+        ranges,
+        codebook.exact,
+        codebook.spelled,
+        spelled_dates(codebook),
+        codebook.prose,
+        _most_whole(codebook),
+        codebook.calls,
     )
 
 

@@ -13,8 +13,7 @@ from dfs.counting.count import rows_by_code
 from dfs.counting.histograms.histogram import Histograms, Level, as_text
 from dfs.counting.sample import Sample
 from dfs.data.schema import Scale
-from dfs.encoding.bins import MOST_NOMINAL_NUMBERS
-from dfs.encoding.codebook import Codebook
+from dfs.encoding.codebook import MOST_NOMINAL_NUMBERS, Codebook
 from dfs.kernels.ragged import Ragged, offsets_of
 from dfs.runtime.graph import Graph, Node, call
 

@@ -13,9 +13,11 @@ import pyarrow as pa
 from sklearn.utils import check_array, column_or_1d
 
 from dfs.data.columns import Columns
+from dfs.data.containers.foreign import contents_of, is_foreign, is_polars_series, lies_in_files, names_of, with_columns
+from dfs.data.containers.fragments import Fragments
 from dfs.data.containers.objects import object_labels
 from dfs.data.containers.sources import Chunked, InMemory, SparseChunked, SparseInMemory, unmasked
-from dfs.data.containers.sparse import is_sparse, sparse_columns
+from dfs.data.containers.sparse import is_sparse, sparse_columns, take_columns
 from dfs.data.schema import MOST_COLUMNS, Numbered, check_unique
 from dfs.errors import InputError
 
@@ -33,7 +35,7 @@ def is_lazy(data: Any) -> bool:
 def collected(data: Any) -> Any:
     """An Arrow stream as a table, or as one column, since it can be read only once. Anything else is left as it is."""
     # Frames and tables have __array__, and can be read more than once.
-    if not hasattr(data, "__arrow_c_stream__") or hasattr(data, "__array__"):
+    if not hasattr(data, "__arrow_c_stream__") or hasattr(data, "__array__") or is_foreign(data):
         return data
     stream = pa.chunked_array(data)
     if not stream.num_chunks:
@@ -47,6 +49,8 @@ def column_names(X: Any) -> list[str] | None:
     """The container's own names for its columns, if it has any."""
     if isinstance(X, pa.Table | pa.RecordBatch):
         return X.column_names
+    if is_foreign(X):
+        return names_of(X)
     labels = list(getattr(X, "columns", ()))
     return None if labels == list(range(len(labels))) else [str(label) for label in labels]
 
@@ -60,6 +64,11 @@ def as_array(X: Any) -> np.ndarray:
 def features_of(X: Any) -> Columns:
     X = collected(X)
     names = column_names(X)
+    if is_foreign(X):
+        check_unique(names or (), "X")
+        if lies_in_files(X):
+            return Columns.of(Fragments.of_dataset(X))
+        X = contents_of(X)
     if isinstance(X, pd.Series | pa.ChunkedArray):
         raise InputError("X must have rows and columns, but it has 1 dimension(s). Reshape your data.")
     if is_lazy(X) or is_sparse(X):
@@ -81,7 +90,7 @@ def features_of(X: Any) -> Columns:
 
 def target_of(y: Any) -> Columns:
     """One column, or one for each of several labels."""
-    y = collected(y)
+    y = _beside(y)
     if isinstance(y, list | tuple) and y and all(isinstance(row, list | tuple | set) for row in y):
         is_matrix = len({len(row) for row in y}) == 1 and (len(y[0]) == 1 or {*chain(*y)} <= {0, 1})
         y = [list(row) for row in y] if is_matrix else pd.Series([list(row) for row in y])
@@ -92,7 +101,7 @@ def target_of(y: Any) -> Columns:
 
 
 def covariates_of(covariates: Any) -> Columns:
-    covariates = collected(covariates)
+    covariates = _beside(covariates)
     if isinstance(covariates, str) or (isinstance(covariates, list | tuple) and isinstance(covariates[0], str)):
         raise InputError(
             "Here covariates takes their values, as a frame or an array. Pass those columns, and drop them from X; or "
@@ -108,7 +117,7 @@ def covariates_of(covariates: Any) -> Columns:
 
 
 def single_column(values: Any, option: str, default_name: str | None = None) -> Columns:
-    values = collected(values)
+    values = _beside(values)
     name = values.name if (isinstance(values, pd.Series) or is_dask_frame(values)) and values.ndim == 1 else None
     name = (default_name or option) if name is None else str(name)
     if _has_several_columns(values) or np.isscalar(values):
@@ -128,6 +137,13 @@ def single_column(values: Any, option: str, default_name: str | None = None) -> 
     if len(values.shape) != 2 or values.shape[1] != 1:
         raise InputError(f"{option} must be a single column, with a value for each row.")
     return _columns_of(values, [name])
+
+
+def _beside(values: Any) -> Any:
+    """What pairs with the rows of X."""
+    if is_polars_series(values):
+        return pa.chunked_array(values)
+    return contents_of(values) if is_foreign(values) else collected(values)
 
 
 def _has_several_columns(data: Any) -> bool:
@@ -162,8 +178,28 @@ def _columns_of(data: Any, names: Sequence[str]) -> Columns:
     return Columns.beside(parts)[np.argsort(np.concatenate(places))]
 
 
+def n_columns_of(X: Any) -> int:
+    return len(names_of(X)) if is_foreign(X) else len(X.columns) if hasattr(X, "columns") else X.shape[1]
+
+
+def as_container(X: Any) -> Any:
+    """One that `some_columns` takes."""
+    X = collected(X)
+    is_known = is_foreign(X) or is_sparse(X) or hasattr(X, "columns") or isinstance(X, da.Array | np.ma.MaskedArray)
+    X = X if is_known else as_array(X)
+    if getattr(X, "ndim", 2) != 2:
+        raise InputError("X must have rows and columns. Reshape your data.")
+    return X
+
+
 def some_columns(X: Any, columns: np.ndarray) -> Any:
-    """Of a frame, an Arrow table or a matrix in memory, by position."""
+    """By position, in the same kind of container, lazy if that was lazy."""
+    if is_foreign(X):
+        return with_columns(X, columns)
+    if is_dask_frame(X):
+        return X[list(X.columns[columns])]
+    if is_sparse(X._meta if isinstance(X, da.Array) else X):
+        return take_columns(X, columns)
     if isinstance(X, pa.Table | pa.RecordBatch):
         return X.select(columns.tolist())
     return X.take(columns, axis=1) if isinstance(X, pd.DataFrame) else X[:, columns.tolist()]

@@ -181,6 +181,13 @@ def locate(path: object, storage_options: Mapping[str, Any] | None) -> tuple[Abs
     return filesystem, root
 
 
+def only_path(path: Path | Sequence[Path]) -> Any:
+    """For a format that takes no list."""
+    if isinstance(path, list | tuple) and len(path) != 1:
+        raise InputError(f"This format is read from one path, and there are {len(path)}.")
+    return path[0] if isinstance(path, list | tuple) else path
+
+
 def find_files(path: Path | Sequence[Path], storage_options: Mapping[str, Any] | None) -> Files:
     """A list's entries in the order given; the files of a folder or a glob in natural order."""
     entries = list(path) if isinstance(path, Iterable) and not isinstance(path, str | bytes | IOBase) else [path]

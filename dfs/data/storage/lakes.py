@@ -14,6 +14,16 @@ from dfs.errors import InputError
 _LOGS = {"_delta_log": "a Delta table", ".hoodie": "a Hudi table"}
 
 
+def lake_format(filesystem: AbstractFileSystem, root: str) -> str | None:
+    """If that is a table's own folder, or a file of Iceberg's metadata."""
+    if isinstance(filesystem, WebFileSystem):
+        return None
+    if _listed(filesystem, posixpath.join(root, "_delta_log")):
+        return "delta"
+    names = [root, *_listed(filesystem, posixpath.join(root, "metadata"))]
+    return "iceberg" if any(name.endswith(".metadata.json") for name in names) else None
+
+
 def refuse_lake_tables(filesystem: AbstractFileSystem, paths: list[str]) -> None:
     """Such a table keeps the files of its earlier versions, and notes deleted rows apart from the files."""
     if isinstance(filesystem, WebFileSystem):  # A web server has no folders to look into.
@@ -50,7 +60,7 @@ def _listed(filesystem: AbstractFileSystem, folder: str) -> list[str]:
 
 
 def _refusal(folder: str, kind: str) -> InputError:
-    return InputError(
-        f"{folder!r} is {kind}, whose files may hold rows that were deleted or replaced. "
-        "Export its live rows to plain Parquet in another folder, with Spark for example, and read that."
-    )
+    way_out = "Export its live rows to plain Parquet in another folder, with Spark for example, and read that."
+    if "Hudi" not in kind:
+        way_out = "Give that folder alone to dfs.read or to the command, which read its live rows."
+    return InputError(f"{folder!r} is {kind}, whose files may hold rows that were deleted or replaced. {way_out}")

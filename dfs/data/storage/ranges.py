@@ -34,6 +34,11 @@ class RangeReader(io.RawIOBase):
         self._held = self._download(merged)
         self._starts = [start for start, _ in merged]
 
+    def readinto(self, room: memoryview) -> int:  # type: ignore[override]
+        found = self.read(len(room))
+        memoryview(room).cast("B")[: len(found)] = found
+        return len(found)
+
     def read(self, size: int = -1) -> bytes:
         start = self._position
         stop = self._file.size if size < 0 else min(start + size, self._file.size)

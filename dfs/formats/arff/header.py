@@ -2,22 +2,29 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dfs.errors import InputError
 from dfs.formats.text.cells import Records
+from dfs.formats.text.dates import MONTH_NAMES, as_times
 from dfs.formats.text.lines import Head, TextFile
 from dfs.kernels.parsing import UNCLOSED, split_arff
 
+_EPOCH = "\0epoch"
 _ISO = "yyyy-MM-dd'T'HH:mm:ss"
-_JAVA_DATES = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"},
-    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "ss": "%S", "SSS": "%f", "Z": "%z"},
+_JAVA_FIELDS = {"y": "year", "M": "month", "d": "day", "H": "hour", "h": "hour", "m": "minute", "s": "second"}
+_JAVA_FIELDS |= {"S": "millisecond"}
+_JAVA_WORDS = {
+    "a": "(?P<half>[AaPp][Mm])",
+    "E": "[A-Za-z]+",
+    "X": r"(?P<zone>Z|[+-]\d\d(?::?\d\d)?)",
+    **dict.fromkeys("Zz", r"(?P<zone>(?:GMT|UTC)(?:[+-]\d\d:\d\d)?|[+-]\d{4})"),
 }
+_YEARS_BACK = 80  # Java takes a year of two digits for one from 80 years ago to 20 years ahead.
 
 
 @dataclass(frozen=True)
@@ -32,13 +39,15 @@ class Attribute:
     def omitted(self) -> str | None:
         """The cell that a sparse row leaves out."""
         if self.kind == "date":
-            return pd.Timestamp(0, tz="UTC").strftime(self.pattern)
+            return _EPOCH
         return {"numeric": "0", "string": ""}.get(self.kind, self.levels[0] if self.levels else None)
 
     def __call__(self, cells: pa.Array) -> pa.Array:
         if self.kind == "date":
-            times = pd.to_datetime(cells.to_pandas(), format=self.pattern, utc=True)
-            return pa.array(times, pa.timestamp("us", "UTC")).cast(pa.timestamp("us"))
+            times = as_times(cells, [self.pattern, f"(?P<second>){_EPOCH}"], date.today().year - _YEARS_BACK)
+            if times.null_count > cells.null_count:
+                raise ValueError("not a date")
+            return times
         if self.kind != "nominal":
             return cells.cast(pa.float64() if self.kind == "numeric" else pa.large_string())
         indices = pc.index_in(cells, pa.array(self.levels, pa.large_string()))
@@ -82,11 +91,23 @@ def _attribute(kind: str, rest: list[str]) -> Attribute:
     if kind == "string":
         return Attribute("string")
     if kind == "date":
-        return Attribute("date", pattern=re.sub(r"'([^']*)'|([a-zA-Z])\2*", _date_field, " ".join(rest) or _ISO))
+        pattern = re.sub(r"'([^']*)'|([a-zA-Z])\2*(?=([a-zA-Z]?))|(.)", _date_field, " ".join(rest) or _ISO)
+        if len(set(fields := re.findall(r"\?P<(\w+)>", pattern))) != len(fields) or not fields:
+            raise ValueError("a date format must have each of its fields once. Declare the attribute as a string.")
+        return Attribute("date", pattern=pattern)
     raise ValueError(f"the type {kind!r} is not numeric, string, date or a list in braces. Quote a name with spaces.")
 
 
 def _date_field(match: re.Match[str]) -> str:
-    if match[1] is None and match[0] not in _JAVA_DATES:
+    """As Java's SimpleDateFormat reads it: a number has any length, unless another follows it at once."""
+    quoted, letter, following, mark = match.groups()
+    if letter is None:
+        return re.escape(mark or quoted or "'")
+    if letter == "M" and len(match[0]) > 2:
+        return f"(?P<month>{MONTH_NAMES})"
+    if letter in _JAVA_FIELDS:
+        length = len(match[0]) if following in _JAVA_FIELDS else "1,4"
+        return rf"(?P<{_JAVA_FIELDS[letter]}>\d{{{length}}})"
+    if letter not in _JAVA_WORDS:
         raise ValueError(f"{match[0]!r} in a date format is not supported. Declare the attribute as a string.")
-    return _JAVA_DATES[match[0]] if match[1] is None else match[1]
+    return _JAVA_WORDS[letter]

@@ -20,7 +20,7 @@ from dfs.errors import InputError
 from dfs.formats.arff.header import Attribute, read_head
 from dfs.formats.options import ColumnOptions, matching, reader
 from dfs.formats.text.cells import CellSource, Records, TextCells, by_form
-from dfs.formats.text.lines import Parsed, Span, find_spans, first_failure, scan
+from dfs.formats.text.lines import Parsed, Span, find_spans, first_failure, scan, text_files
 from dfs.kernels.parsing import UNCLOSED, split_arff
 from dfs.kernels.ragged import Ragged
 
@@ -41,7 +41,7 @@ def read_arff(
     """
     column_options = ColumnOptions(**options)
     files = find_files(path, storage_options)
-    by_file, headers = find_spans(files, encoding, read_head)
+    by_file, headers = find_spans(text_files(files, encoding), read_head)
     for other_path, header in zip(files.paths, headers, strict=True):
         if list(header.items()) != list(headers[0].items()):
             raise InputError(

@@ -56,7 +56,7 @@ def read_parquet(
     """Open Parquet data lazily: only the footers are read, and any text once, for its words.
 
     A column of lists of numbers, or of Spark ML vectors, gives a feature for each position. Spark's names and levels
-    are taken from the footer. A Delta, Iceberg or Hudi table is refused.
+    are taken from the footer. The files of a Delta or Iceberg table are refused: `read` opens the table itself.
 
     Parameters
     ----------
@@ -101,7 +101,10 @@ def read_parquet(
     column_options = ColumnOptions(
         covariates=covariates, binary=binary, analyzer=analyzer, **fitting, **chosen, **words
     )
-    return ParquetSource(find_files(path, storage_options), filters, column_options.text).dataset(column_options)
+    files = find_files(path, storage_options)
+    for store, paths in files.by_store:
+        refuse_lake_tables(store, paths)
+    return ParquetSource(files, filters, column_options.text, partitions(files)).dataset(column_options)
 
 
 class _Group(NamedTuple):
@@ -119,11 +122,10 @@ class ParquetSource(Source):
 
     seekable = False
 
-    def __init__(self, files: Files, filters: Filters | None, documents: list[str]) -> None:
-        for store, paths in files.by_store:
-            refuse_lake_tables(store, paths)
+    def __init__(self, files: Files, filters: Filters | None, documents: list[str], keys: dict[str, pa.Array]) -> None:
+        """The `keys` have a value for each file, which stands for a column that the file lacks."""
         footers = read_footers(files)
-        keys = partitions(files)
+        self.file_bounds = offsets_of([sum(footer.group_rows) for footer in footers])
         self._unified = unify(files.paths, footers, keys)
         self._index = {name for footer in footers for name in footer.index_columns}
         self._packed = packed_columns(files.paths, footers)

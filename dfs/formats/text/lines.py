@@ -3,14 +3,15 @@
 import codecs
 import io
 import lzma
+import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import IO, Any, NamedTuple, Self, TypeVar
+from itertools import islice, pairwise
+from typing import IO, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from dask.task_spec import Task
@@ -22,6 +23,7 @@ from dfs.data.schema import Schema
 from dfs.data.source import Pieces
 from dfs.data.storage.files import File, Files
 from dfs.errors import InputError, listing
+from dfs.formats.text.bgzf import Blocks, Unpacked
 from dfs.kernels.ragged import offsets_of
 from dfs.runtime import plan, progress
 from dfs.runtime.graph import Graph, call, worker_memories
@@ -41,6 +43,9 @@ class Head:
     n_lines: int = 0
     """Above the first record."""
 
+    def with_line_feeds(self, text: bytes) -> bytes:
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
     def quoting(self, text: bytes, starts_inside: bool) -> tuple[int | None, bool]:
         """How many lines finish a record begun above them (None if it goes on), and whether they end in quotes."""
         return 0, False
@@ -49,8 +54,10 @@ class Head:
 @dataclass(frozen=True)
 class TextFile(File):
     encoding: str
-    index: bytes | None = None
+    index: bytes | Blocks | None = None
     """The places from which a gzip file can be decompressed."""
+
+    row_word: ClassVar[str] = "line"
 
     @classmethod
     def of(cls, file: File, encoding: str) -> Self:
@@ -63,17 +70,52 @@ class TextFile(File):
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
-        with self.unchanged():
-            try:
-                with self.filesystem.open(self.path, "rb", compression=None if self.index else "infer") as stream:
-                    if not self.index:
-                        yield stream
-                        return
-                    with IndexedGzipFile(fileobj=stream) as unzipped:
-                        unzipped.import_index(fileobj=io.BytesIO(self.index))
-                        yield unzipped
-            except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-                raise InputError(f"Cannot read {self.path!r}: {error}") from None
+        compression = None if self.index else "infer"
+        with (
+            self.unchanged(),
+            self._damage_named(),
+            self.filesystem.open(self.path, "rb", compression=compression) as stream,
+        ):
+            if isinstance(self.index, Blocks):
+                yield io.BufferedReader(Unpacked(stream, self.index))
+            elif self.index:
+                with IndexedGzipFile(fileobj=stream) as unzipped:
+                    unzipped.import_index(fileobj=io.BytesIO(self.index))
+                    yield unzipped
+            else:
+                yield stream
+
+    def indexed(self, smallest: int = 0) -> tuple[Self, int]:
+        """Ready to be read from the middle, if it is larger than that and can be; and its size unpacked."""
+        with self.unchanged(), self._damage_named(), self.filesystem.open(self.path, "rb") as stream:
+            if blocks := Blocks.of(stream):
+                return replace(self, index=blocks), int(blocks.unpacked[-1])
+            if not infer_compression(self.path):
+                return self, stream.seek(0, io.SEEK_END)
+            with self.opened() as unpacked:
+                size = self.measure(unpacked)
+            if size <= smallest or not self.divisible:
+                return self, size
+            stream.seek(0)
+            with IndexedGzipFile(fileobj=stream, spacing=2**24) as unzipped:
+                unzipped.build_full_index()
+                unzipped.export_index(fileobj=(index := io.BytesIO()))
+        return replace(self, index=index.getvalue()), size
+
+    def between(self, start: int, stop: int, n_first_bytes: int = 0) -> Self:
+        """For a task that reads only these bytes, and any at the top."""
+        return (
+            replace(self, index=self.index.between(start, stop, n_first_bytes))
+            if isinstance(self.index, Blocks)
+            else self
+        )
+
+    @contextmanager
+    def _damage_named(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise InputError(f"Cannot read {self.path!r}: {error}") from None
 
     def lines(self, stream: IO[bytes], start: int, stop: int) -> bytes:
         """From the top, or the end of the line with the byte `start`, to the end of the one with `stop`."""
@@ -113,12 +155,12 @@ class TextFile(File):
             offset += len(chunk)
 
     def error(self, line: int, message: str) -> InputError:
-        return InputError(f"{self.path!r}, line {line}: {message}")
+        return InputError(f"{self.path!r}, {self.row_word} {line}: {message}")
 
     def decoded(self, raw: bytes, first_line: int) -> bytes:
-        """As UTF-8, with a line feed at the end of every line."""
+        """As UTF-8, with a line feed at its end."""
         try:
-            text = io.TextIOWrapper(io.BytesIO(raw), self.encoding).read().encode()
+            text = raw.decode(self.encoding).encode()
         except UnicodeError as error:
             before = raw[: getattr(error, "start", 0)]
             raise self.error(
@@ -148,7 +190,7 @@ class Span:
         checksum = zlib.crc32(raw)
         if self.checksum not in (None, checksum):
             raise self.file.changed()
-        text = self.file.decoded(raw, self.first_line)
+        text = self.head.with_line_feeds(self.file.decoded(raw, self.first_line))
         return checksum, parse(self, _headless(text, self.head) if self.start == 0 else text)
 
     def error(self, line: int, message: str) -> InputError:
@@ -160,25 +202,29 @@ ReadHead = Callable[[TextFile, bytes, bool], tuple[Head, Any] | None]
 """From the first lines of a file, and whether they are all, to its head and its columns; or None to ask for more."""
 
 
-def find_spans(files: Files, encoding: str, read_head: ReadHead) -> tuple[list[list[Span]], list[Any]]:
-    """For each file, its spans, and what its head says of the columns."""
+def text_files(files: Files, encoding: str) -> list[TextFile]:
     try:
         "".encode(encoding)
     except (LookupError, TypeError):
         raise InputError(f"There is no encoding {encoding!r}. Common ones are utf-8, cp1252 and utf-16.") from None
+    return [TextFile.of(file, encoding.lower().removesuffix("-sig")) for file in files.stamped]
+
+
+def find_spans(files: Sequence[TextFile], read_head: ReadHead) -> tuple[list[list[Span]], list[Any]]:
+    """For each file, its spans, and what its head says of the columns."""
     progress.begin("Scanning")
-    encoding = encoding.lower().removesuffix("-sig")
     # The limit keeps a file of one stretch from hiding a line that is too long.
     step = min(plan.block_cells(), MOST_RECORD_BYTES)
     most_whole = min(worker_memories()) // _MEMORY_PER_BYTE
-    tasks = (call(_open, TextFile.of(file, encoding), read_head, step, most_whole) for file in files.stamped)
+    tasks = (call(_open, file, read_head, step, most_whole) for file in files)
     opened = Graph().run("head", tasks)
+    graph = Graph()
     stretches = [
-        call(_measure, file, head, start, stop)
+        call(_measure, graph.share(file.path, file), head, start, stop)
         for file, head, _, edges in opened
         for start, stop in (pairwise(edges) if len(edges) > 2 else ())
     ]
-    measured = iter(Graph().run("split", stretches))
+    measured = iter(graph.run("split", stretches))
     spans = [
         _spans(file, head, [next(measured) for _ in edges[1:]])
         if len(edges) > 2
@@ -236,17 +282,18 @@ def _parse(span: Span, parse: Callable[[Span, bytes], T]) -> T:
 
 
 def _headless(text: bytes, head: Head) -> bytes:
-    return b"\n" * head.n_lines + b"".join(text.split(b"\n", head.n_lines)[head.n_lines :])
+    ends = [0, *(found.end() for found in islice(re.finditer(rb"\r\n?|\n", text), head.n_lines))]
+    return b"\n" * head.n_lines + (text[ends[-1] :] if len(ends) > head.n_lines else b"")
 
 
 def _open(file: TextFile, read_head: ReadHead, step: int, most_whole: int) -> tuple[TextFile, Head, Any, list[int]]:
     """Also gives the offsets near which to cut the file. The first stretch holds the whole head."""
+    file, size = file.indexed(step)
     with file.opened() as stream:
         if infer_compression(file.path) == "zip":
             with file.filesystem.open(file.path, "rb") as archive:
                 if len(members := zipfile.ZipFile(archive).namelist()) > 1:
                     raise InputError(f"{file.path!r} holds several files: {listing(members)}. Unpack it.")
-        size = file.measure(stream) if infer_compression(file.path) else stream.seek(0, io.SEEK_END)
         if not file.divisible and size > most_whole:
             raise InputError(
                 f"{file.path!r} holds {format_bytes(size)} of text that one task must read whole, and these workers "
@@ -256,18 +303,11 @@ def _open(file: TextFile, read_head: ReadHead, step: int, most_whole: int) -> tu
         n_bytes = min(step, _FIRST_HEAD_BYTES)
         while found is None:
             raw = file.lines(stream, 0, min(n_bytes, size) if file.divisible else size)
-            found = read_head(file, file.decoded(raw, 1), len(raw) == size or n_bytes > MOST_RECORD_BYTES)
+            found = read_head(
+                file, Head().with_line_feeds(file.decoded(raw, 1)), len(raw) == size or n_bytes > MOST_RECORD_BYTES
+            )
             n_bytes *= 4
-    edges = [0, *range(max(len(raw) - 1, step), size - 1, step), size]
-    if len(edges) > 2 and infer_compression(file.path):
-        with (
-            file.filesystem.open(file.path, "rb") as stream,
-            IndexedGzipFile(fileobj=stream, spacing=2**24) as unzipped,
-        ):
-            unzipped.build_full_index()
-            unzipped.export_index(fileobj=(index := io.BytesIO()))
-        file = replace(file, index=index.getvalue())
-    return file, *found, edges
+    return file, *found, [0, *range(max(len(raw) - 1, step), size - 1, step), size]
 
 
 class _Stretch(NamedTuple):
@@ -284,12 +324,14 @@ def _measure(file: TextFile, head: Head, start: int, stop: int) -> _Stretch:
     with file.opened() as stream:
         raw = file.lines(stream, start, stop)
     # Bytes that are not text are reported by the scan, which knows their line.
-    lines = raw.splitlines(keepends=True)
-    text = b"\n".join(raw.splitlines()) + b"\n" if raw else b""
+    text = Head().with_line_feeds(raw)
+    text += b"\n" if text and not text.endswith(b"\n") else b""
     _, from_outside = head.quoting(_headless(text, head) if start == 0 else text, False)
     n_carried, from_inside = head.quoting(text, True)
-    carried = None if n_carried is None else (sum(map(len, lines[:n_carried])), n_carried)
-    return _Stretch(len(raw), len(lines), (from_outside, from_inside), carried)
+    carried = None if n_carried is None else (sum(map(len, raw.splitlines(keepends=True)[:n_carried])), n_carried)
+    return _Stretch(
+        len(raw), int(np.count_nonzero(np.frombuffer(text, np.uint8) == 10)), (from_outside, from_inside), carried
+    )
 
 
 def _spans(file: TextFile, head: Head, stretches: list[_Stretch]) -> list[Span]:
@@ -308,4 +350,4 @@ def _spans(file: TextFile, head: Head, stretches: list[_Stretch]) -> list[Span]:
         line = line + stretch.n_lines
         inside = stretch.ends_inside[inside]
     edges = sorted({*starts, offset})
-    return [Span(file, head, start, stop, starts[start]) for start, stop in pairwise(edges)]
+    return [Span(file.between(start, stop), head, start, stop, starts[start]) for start, stop in pairwise(edges)]

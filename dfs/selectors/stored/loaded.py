@@ -3,14 +3,12 @@
 from os import PathLike
 from typing import Any, Self
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
 from dfs.data.columns import Columns
-from dfs.data.containers.convert import as_array, collected, column_names, is_dask_frame, some_columns
-from dfs.data.containers.sparse import is_sparse, take_columns
+from dfs.data.containers.convert import as_container, column_names, is_dask_frame, n_columns_of, some_columns
 from dfs.data.dataset import Dataset, as_dataset, roles_of, unbinned, with_features
 from dfs.data.derived.words import Vocabulary
 from dfs.data.fitted import by_name
@@ -56,23 +54,19 @@ class Selection(BaseEstimator):
 
         They are first read once. A changed type is an error. One that has drifted or is all missing gets a warning.
         """
-        X = collected(X)
         if isinstance(X, Dataset):
             return with_features(unbinned(X), self.features_in(unbinned(X)))
-        if not hasattr(X, "columns") and not isinstance(X, da.Array) and not is_sparse(X):
-            X = as_array(X)
-        if getattr(X, "ndim", 2) != 2:
-            raise InputError("X must have rows and columns. Reshape your data.")
+        X = as_container(X)
         names = column_names(X)
         documents = [words.column for words in self.vocabularies if words.column in (names or ())]
         if not documents:
-            kept = _taken(X, self._places(names, len(X.columns) if hasattr(X, "columns") else X.shape[1]))
+            kept = some_columns(X, self._places(names, n_columns_of(X)))
             if self.record.selected:
                 check_features(roles_of(as_dataset(kept)).features, self.get_feature_names_out(), self._stored)
             return kept
         assert names is not None
         needed = np.flatnonzero(np.isin(objects(names), objects([*documents, *self.record.selected])))
-        reduced = self.transform(as_dataset(_taken(X, needed)))
+        reduced = self.transform(as_dataset(some_columns(X, needed)))
         if is_dask_frame(X):
             return reduced.to_dask()[0]
         return reduced.to_pandas().set_axis(X.index) if isinstance(X, pd.DataFrame) else reduced.to_pandas()
@@ -132,16 +126,8 @@ class Selection(BaseEstimator):
             if len(places[selected]) > len(selected):
                 raise InputError("X has more than one column with the name of a kept feature. Give each its own name.")
             return places[selected].to_numpy()
-        if not all(name[:1] == "x" and name[1:].isdecimal() for name in selected):
+        if self.record.about.get("has_names") or not all(name[:1] == "x" and name[1:].isdecimal() for name in selected):
             raise InputError(f"X has no names, and the selection goes by them. Pass a frame with {listing(selected)}.")
         if n_columns != (n_fitted := self.record.about.get("n_features")):
             raise InputError(f"X has {n_columns:,} columns without names, and the selection was made on {n_fitted}.")
         return np.array([int(name[1:]) for name in selected], int)
-
-
-def _taken(X: Any, columns: np.ndarray) -> Any:
-    if is_dask_frame(X):
-        return X[list(X.columns[columns])]
-    if is_sparse(X._meta if isinstance(X, da.Array) else X):
-        return take_columns(X, columns)
-    return X[:, columns] if isinstance(X, da.Array) else some_columns(X, columns)

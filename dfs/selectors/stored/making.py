@@ -32,21 +32,28 @@ def record_of(selector: BaseEstimator, explanation: Explanation) -> Record:
         keep=origin.keep,
         text=[vocabulary.stored() for vocabulary in fitted_words(selector)],
         variants=fitted_variants(selector).to_dict("index"),
-        csv=_of_csv(reading),
+        csv=_of_csv(reading, table.index[table["selected"]]),
         plink={name: value for name, value in reading.options.items() if name == "zero_phenotype"},
-        source={"paths": reading.paths, "format": reading.format, "options": reading.options},
+        source={
+            "paths": reading.paths,
+            "format": reading.format,
+            "options": reading.options,
+            "fingerprint": reading.fingerprint,
+        },
         features=_features(explanation, table[table["selected"]]),
         about=as_plain(_about(selector, explanation, table)),
     )
 
 
-def _of_csv(reading: Reading) -> dict[str, Any]:
+def _of_csv(reading: Reading, selected: pd.Index) -> dict[str, Any]:
     marks = as_names(reading.options.get("missing_values", MISSING_VALUES), "missing_values")
     return {
         "strings": as_names(reading.options.get("strings"), "strings"),
         "missing_values": [mark for mark in marks if mark not in MISSING_VALUES],
         "not_missing": [mark for mark in MISSING_VALUES if mark and mark not in marks],
+        "codes": [name for name in reading.codes if name in selected],
         "decimal": reading.decimal,
+        "dayfirst": reading.dayfirst,
     }
 
 
@@ -71,6 +78,7 @@ def _about(selector: BaseEstimator, explanation: Explanation, table: pd.DataFram
         "covariates": origin.covariates,
         "n_rows": explanation.n_rows,
         "n_features": len(table),
+        "has_names": hasattr(selector, "feature_names_in_"),
         "doubtful": explanation.review.is_doubtful,
     }
     if result.merit is not None:

@@ -123,8 +123,9 @@ def _is_text(value: Any) -> bool:
 
 
 def _is_csv(value: Any) -> bool:
+    choices = {"decimal": (None, ".", ","), "dayfirst": (None, True, False)}
     return isinstance(value, dict) and all(
-        item in (None, ".", ",") if name == "decimal" else _is_names(item) for name, item in value.items()
+        item in choices[name] if name in choices else _is_names(item) for name, item in value.items()
     )
 
 

@@ -1,18 +1,15 @@
 """PLINK's .bed files: two bits for each call, variant by variant."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
-import pandas as pd
-from dask.task_spec import Task
 from fsspec.implementations.local import LocalFileSystem
 
-from dfs.data.storage.files import File, Files
-from dfs.data.variants import VariantSource
+from dfs.data.storage.files import File
 from dfs.errors import InputError
-from dfs.kernels.ragged import offsets_of
-from dfs.runtime.graph import Graph, call
+from dfs.formats.genotypes.source import Decoder
 
 _MAGIC = b"\x6c\x1b\x01"
 _MISSING = -1
@@ -26,6 +23,8 @@ _GAP_BYTES = 2**20
 class BedFile(File):
     n_samples: int
     n_variants: int
+
+    can_split_samples: ClassVar[bool] = True
 
     @property
     def stride(self) -> int:
@@ -42,7 +41,17 @@ class BedFile(File):
                 f"take {expected:,}. Its .bim or .fam is of another set, or it is cut short."
             )
 
-    def packed(self, variants: np.ndarray, span: slice) -> np.ndarray:
+    def decoder(self, variants: np.ndarray) -> Decoder:
+        return partial(self._calls, variants)
+
+    def _calls(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        span = slice(samples[0] // 4, samples[-1] // 4 + 1)
+        calls = _CALLS.take(self._packed(variants, span)).view(np.int8)
+        places = samples - 4 * span.start
+        are_together = places[-1] - places[0] + 1 == len(places)
+        return calls[:, places[0] : places[-1] + 1] if are_together else calls.take(places, axis=1)
+
+    def _packed(self, variants: np.ndarray, span: slice) -> np.ndarray:
         """The same bytes of each of some variants."""
         starts = len(_MAGIC) + variants * self.stride
         order = np.argsort(variants, kind="stable")
@@ -59,48 +68,3 @@ class BedFile(File):
         if isinstance(self.filesystem, LocalFileSystem):
             return np.memmap(self.path, np.uint8, "r", start, stop - start)
         return np.frombuffer(self.filesystem.cat_file(self.path, start=start, end=stop), np.uint8)
-
-
-class BedSource(VariantSource):
-    """Some samples and some variants. `places` numbers those among the variants of each file in turn."""
-
-    def __init__(
-        self,
-        files: list[BedFile],
-        variants: pd.DataFrame,
-        places: np.ndarray,
-        samples: np.ndarray,
-        sex: np.ndarray,
-        origins: tuple[Files, ...],
-    ) -> None:
-        super().__init__(variants, sex)
-        self.origins = origins
-        self._files = files
-        self._places = places
-        self._samples = samples
-        self._starts = offsets_of([file.n_variants for file in files])
-
-    @property
-    def bounds(self) -> np.ndarray:
-        return np.array([0, len(self._samples)])
-
-    def read(self, graph: Graph, start: int, stop: int, columns: np.ndarray) -> Task:
-        places = self._places[columns]
-        homes = np.searchsorted(self._starts, places, "right") - 1
-        runs = []
-        first = 0
-        for home, run in groupby(homes.tolist()):
-            size = len(list(run))
-            runs.append((self._files[home], places[first : first + size] - self._starts[home]))
-            first += size
-        return call(_genotypes, runs, graph.share(self, self._samples), slice(start, stop))
-
-
-def _genotypes(runs: list[tuple[BedFile, np.ndarray]], samples: np.ndarray, rows: slice) -> np.ndarray:
-    samples = samples[rows]
-    span = slice(samples[0] // 4, samples[-1] // 4 + 1)
-    calls = _CALLS.take(np.concatenate([file.packed(variants, span) for file, variants in runs])).view(np.int8)
-    places = samples - 4 * span.start
-    together = places[-1] - places[0] + 1 == len(places)
-    calls = calls[:, places[0] : places[-1] + 1] if together else calls.take(places, axis=1)
-    return np.ma.MaskedArray(calls.T, (calls == _MISSING).T)

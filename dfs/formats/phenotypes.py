@@ -1,6 +1,6 @@
-"""A table of phenotypes, joined to the samples of a PLINK set, and what a phenotype of 0 means."""
+"""A table of phenotypes, joined to samples by their ids, and what a phenotype of 0 means to PLINK."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,22 +8,30 @@ import pandas as pd
 
 from dfs.data.storage.files import Files, Path, find_files
 from dfs.errors import InputError, listing, warn
-from dfs.formats.csv.dialect import read_head
+from dfs.formats.csv.columns import Hints
+from dfs.formats.csv.head import read_head
 from dfs.formats.csv.reader import read_csv
 from dfs.formats.csv.spelling import MISSING_VALUES
-from dfs.formats.plink.pedigree import MISSING_MARKS, UNKNOWN
-from dfs.formats.text.lines import Head, TextFile, find_spans
+from dfs.formats.excel import EXCEL_SUFFIXES, read_excel
+from dfs.formats.genotypes.pedigree import MISSING_MARKS, UNKNOWN
+from dfs.formats.text.lines import Head, TextFile, find_spans, text_files
 
-_ID_NAMES = ("iid", "#iid", "sample_id", "sample", "id")
+_ID_NAMES = ("iid", "#iid", "sample_id", "sample", "id", "unnamed: 0")
 _MISSING = (*MISSING_VALUES, *MISSING_MARKS)
 
 
 def read_phenotypes(
-    table: Path | pd.DataFrame, samples: pd.DataFrame, sample_id: str | None, storage_options: Mapping[str, Any] | None
+    table: Path | pd.DataFrame,
+    samples: pd.DataFrame,
+    sample_id: str | None,
+    storage_options: Mapping[str, Any] | None,
+    is_plink: bool = True,
 ) -> pd.DataFrame:
-    """The table's other columns, with a row for each sample."""
+    """The table's other columns, with a row for each sample. If it `is_plink`, -9 and NONE are missing."""
     if not isinstance(table, pd.DataFrame):
-        table = _read_table(table, samples, sample_id, storage_options)
+        table = _read_table(table, samples, sample_id, storage_options, _MISSING if is_plink else MISSING_VALUES)
+    if table.index.names == [None] and not pd.api.types.is_numeric_dtype(table.index):
+        table = table.rename_axis("Unnamed: 0")
     table = table.rename(columns=str)
     family, id_column = _id_columns([*table.columns, *filter(None, table.index.names)], sample_id)
     table = table if id_column in table.columns else table.reset_index()
@@ -34,20 +42,25 @@ def read_phenotypes(
         raise InputError(f"The phenotypes have no row with an id in {id_column!r}. Give each sample a row.")
     ids = pd.MultiIndex.from_frame(table[list(keys.values())].convert_dtypes().astype(str))
     sampled = pd.MultiIndex.from_frame(samples[list(keys)])
-    for where, index in {"the phenotypes": ids, "the .fam file": sampled}.items():
+    for where, index in {"the phenotypes": ids, "the data": sampled}.items():
         if index.has_duplicates:
             twice = listing(key[0] for key in index[index.duplicated()])
             raise InputError(f"Some sample ids repeat in {where}: {twice}. Give each sample one row, with FID and IID.")
     rows = ids.get_indexer(sampled)
+    if (rows < 0).all() and family:  # PLINK joins the two ids where a format has room for one.
+        rows = pd.Index(table[family].astype(str) + "_" + ids.get_level_values(0)).get_indexer(samples["IID"])
     if (rows < 0).all():
         raise InputError(
-            f"No id in the phenotypes' column {id_column!r} is in the .fam file: "
+            f"No id in the phenotypes' column {id_column!r} is in the data: "
             f"{listing(table[id_column], 3)}, against {listing(samples['IID'], 3)}."
         )
     values = (
-        table.drop(columns=[id_column, *filter(None, [family])]).reset_index(drop=True).convert_dtypes().reindex(rows)
+        table.drop(columns=[id_column, *filter(None, [family]), *({"Unnamed: 0"} & {*table} - {id_column})])
+        .reset_index(drop=True)
+        .convert_dtypes()
+        .reindex(rows)
     )
-    return values.mask(values.isin([UNKNOWN, *MISSING_MARKS])).reset_index(drop=True)
+    return (values.mask(values.isin([UNKNOWN, *MISSING_MARKS])) if is_plink else values).reset_index(drop=True)
 
 
 def zeros_in_fam(phenotypes: pd.Series, zero_phenotype: str | None) -> pd.Series:
@@ -99,13 +112,22 @@ def _id_columns(names: list[str], sample_id: str | None) -> tuple[str | None, st
 
 
 def _read_table(
-    path: Path, samples: pd.DataFrame, sample_id: str | None, storage_options: Mapping[str, Any] | None
+    path: Path,
+    samples: pd.DataFrame,
+    sample_id: str | None,
+    storage_options: Mapping[str, Any] | None,
+    marks: Sequence[str],
 ) -> pd.DataFrame:
     files = find_files(path, storage_options)
     if files.paths[0].endswith((".parquet", ".pq")):
         return pd.read_parquet(files.paths, filesystem=files.filesystem)
-    names = find_spans(files, "utf-8", partial(read_head, sep=None, quote='"', header=True, skip_rows=0))[1][0]
-    options: dict[str, Any] = {"missing_values": _MISSING, "storage_options": storage_options}
+    options: dict[str, Any] = {"missing_values": marks, "storage_options": storage_options}
+    if files.paths[0].endswith(EXCEL_SUFFIXES):
+        return read_excel(path, _hints=Hints(codes=[sample_id or "IID", "FID"]), **options).to_pandas()
+    head = partial(
+        read_head, sep=None, quote='"', header=True, skip_rows=0, named={"IID", "#IID", *filter(None, [sample_id])}
+    )
+    names = [name or "Unnamed: 0" for name in find_spans(text_files(files, "utf-8"), head)[1][0].names]
     if sample_id not in names and _lacks_header(files, samples):
         table = read_csv(path, sep=" ", header=False, strings=["x0", "x1"], keep=["x0", "x1"], **options).to_pandas()
         return table.set_axis(["FID", "IID", *(f"PHENO{n}" for n in range(1, table.shape[1] - 1))], axis=1)
@@ -116,7 +138,7 @@ def _read_table(
 def _lacks_header(files: Files, samples: pd.DataFrame) -> bool:
     """As PLINK 1 writes it: each line has a family, an id and the phenotypes."""
     pairs = set(zip(samples["FID"], samples["IID"], strict=True))
-    return any(find_spans(files, "utf-8", partial(_starts_with_a_sample, pairs=pairs))[1])
+    return any(find_spans(text_files(files, "utf-8"), partial(_starts_with_a_sample, pairs=pairs))[1])
 
 
 def _starts_with_a_sample(

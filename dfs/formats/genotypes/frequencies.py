@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dfs.data.columns import Columns
+from dfs.data.variants import DOSAGE_DECIMALS
 from dfs.runtime.graph import Graph, call
+
+_STEPS = 10**DOSAGE_DECIMALS
 
 
 class Frequencies(NamedTuple):
@@ -25,12 +28,17 @@ def frequencies_of(genotypes: Columns) -> Frequencies:
         parts = [call(_tallies, genotypes[start:stop].read(graph, *band)) for band in pairwise(rows)]
         tasks.append(graph.reduce("tally", sum, parts))
     n_called, n_first = np.hstack(graph.run("tally", tasks))
+    n_first = n_first / _STEPS
     n_alleles = np.maximum(2 * n_called, 1)
     n_minor = np.minimum(n_first, 2 * n_called - n_first)
     return Frequencies(n_first / n_alleles, n_minor / n_alleles, n_called / genotypes.n_rows)
 
 
 def _tallies(block: np.ma.MaskedArray) -> np.ndarray:
-    """For each variant, its calls and the copies of its first allele."""
+    """For each variant, its calls and the copies of its counted allele in `_STEPS`."""
     n_missing = np.ma.getmaskarray(block).sum(axis=0, dtype=np.int32)
-    return np.array([len(block) - n_missing, block.filled(0).sum(axis=0, dtype=np.int32)], np.int64)
+    if block.dtype.kind == "f":  # Whole numbers add up alike in any blocks.
+        copies = np.rint(block.filled(0) * _STEPS).sum(axis=0, dtype=np.int64)
+    else:
+        copies = block.filled(0).sum(axis=0, dtype=np.int32).astype(np.int64) * _STEPS
+    return np.array([len(block) - n_missing, copies], np.int64)

@@ -13,7 +13,7 @@ import numpy as np
 from dfs.data.columns import Columns
 from dfs.data.variants import Inheritance, evenly_spaced, genome_of
 from dfs.errors import InputError
-from dfs.formats.plink.frequencies import frequencies_of
+from dfs.formats.genotypes.frequencies import frequencies_of
 from dfs.runtime import progress
 from dfs.runtime.graph import Graph, call, persist
 
@@ -81,6 +81,8 @@ def _standardised(genotypes: Columns, frequencies: np.ndarray) -> da.Array:
 def _in_steps(calls: np.ma.MaskedArray, frequencies: np.ndarray) -> np.ndarray:
     """A missing call counts as the mean."""
     deviations = np.sqrt(2 * frequencies * (1 - frequencies))
+    if calls.dtype.kind == "f":
+        return np.rint((calls - 2 * frequencies) / deviations * _STEPS_IN_A_DEVIATION).filled(0).astype(np.int8)
     steps = np.rint((np.arange(3)[:, None] - 2 * frequencies) / deviations * _STEPS_IN_A_DEVIATION).astype(np.int8)
     copies = calls.filled(-1)
     return (copies == 0) * steps[0] + (copies == 1) * steps[1] + (copies == 2) * steps[2]

@@ -1,0 +1,1 @@
+"""Tables whose log says which files and rows are live."""

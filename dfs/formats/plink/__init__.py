@@ -1,1 +1,0 @@
-"""PLINK 1 file sets."""
