@@ -23,10 +23,13 @@ from workloads import WORKLOADS
 
 def from_csv(settings: Settings) -> str:
     rows = []
-    for name in ("tall", "categorical", "microarray"):
-        X, y, _ = WORKLOADS[name](settings.scale)
+    for name in ("tall", "categorical", "categorical, as words", "microarray"):
+        X, y, _ = WORKLOADS[name.split(",")[0]](settings.scale)
+        frame = pd.DataFrame(X).add_prefix("x")
+        if name.endswith("words"):
+            frame = frame.apply(pd.Categorical.from_codes, categories=[f"L{code}" for code in range(X.max() + 1)])
         with tempfile.NamedTemporaryFile(suffix=".csv") as file:
-            csv.write_csv(pa.table(pd.DataFrame(X).add_prefix("x").assign(label=y)), file.name)
+            csv.write_csv(pa.table(frame.assign(label=y)), file.name, csv.WriteOptions(quoting_style="none"))
             decoding, _ = timed(csv.read_csv, file.name, repeats=5)
             fit, _ = timed(lambda path: dfs.CFS().fit(dfs.read(path, target="label")), file.name, repeats=5)
             in_memory, _ = timed(dfs.CFS().fit, X, y)

@@ -11,6 +11,7 @@ import pytest
 import bench
 import costs
 import quality
+import reading
 import scaling
 import stepping
 import versus
@@ -38,6 +39,7 @@ def test_the_parts_on_files_run(tmp_path, monkeypatch):
     settings = Settings(0.001, 0, tmp_path)
     assert "| genotype |" in scaling.near_the_limit(settings)
     assert "| categorical |" in scaling.more_workers(settings)
+    assert "| categorical, as words |" in reading.from_csv(Settings(0.01, 0, tmp_path))
 
 
 def test_the_comparison_of_quality_runs(patients, tmp_path, monkeypatch):

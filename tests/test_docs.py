@@ -3,18 +3,25 @@
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from bed_reader import to_bed
+from deltalake import write_deltalake
+from pyiceberg.catalog.sql import SqlCatalog
+from sklearn.datasets import dump_svmlight_file
 
 import dfs
 from dfs.cli import main
 
 ROOT = Path(__file__).parents[1]
+REFERENCE = ROOT / "tests/reference"
 
 
 def run_commands(snippet, capsys):
@@ -32,10 +39,7 @@ def run_commands(snippet, capsys):
             Path(file).write_text(capsys.readouterr().out)
 
 
-@pytest.mark.filterwarnings("always::UserWarning")
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
-def test_snippets_run_and_links_lead_somewhere(page, patients, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def write_tables(patients):
     cohort = patients.rename(columns={"outcome": "class"})
     cohort.to_csv("table.csv", index=False)
     for folder in ("cohort", "new-cohort"):
@@ -44,11 +48,50 @@ def test_snippets_run_and_links_lead_somewhere(page, patients, tmp_path, monkeyp
     posts = patients.assign(body="In the " + patients["ward"] + " wing", topic=patients["outcome"])[["body", "topic"]]
     for name in ("posts.parquet", "new-posts.parquet"):
         posts.to_parquet(name)
-    calls, ill = (patients[["dose", "noise"]] > 0).to_numpy(float, copy=True), np.where(cohort["class"] == "ill", 2, 1)
+    posts.to_json("posts.jsonl", orient="records", lines=True)
+
+
+def write_genotypes(patients):
+    calls, ill = (
+        (patients[["dose", "noise"]] > 0).to_numpy(float, copy=True),
+        np.where(patients["outcome"] == "ill", 2, 1),
+    )
     calls = np.hstack([calls, np.random.default_rng(0).binomial(2, 0.3, (600, 300))])
     for name in ("cohort.bed", "chr1.bed"):
         to_bed(name, calls, {"pheno": ill.astype(str)})
     patients.assign(IID=[f"iid{n + 1}" for n in range(600)], height=patients["dose"]).to_csv("traits.tsv", sep="\t")
+    for file in REFERENCE.glob("exports/cohort.*"):
+        shutil.copy(file, file.name.replace("cohort", "calls"))
+    people = pd.read_csv(REFERENCE / "plink/cohort.fam", sep=r"\s+", usecols=[0, 1], names=["FID", "IID"])
+    people.assign(height=np.random.default_rng(0).normal(size=len(people))).to_csv("people.tsv", sep="\t", index=False)
+
+
+def write_expression(patients):
+    shutil.copy(REFERENCE / "h5ad/cells.h5ad", ".")
+    samples = patients[:60].rename(index="s{}".format, columns={"outcome": "class"})
+    samples[["dose", "noise"]].T.to_csv("genes.csv")
+    samples["class"].to_csv("samples.csv", index_label="sample")
+
+
+def write_other_formats(patients):
+    table = patients[["dose", "noise"]].fillna(0).assign(**{"class": (patients["outcome"] == "ill").astype(int)})
+    table.to_excel("table.xlsx", index=False)
+    header = "@relation r\n@attribute dose real\n@attribute noise real\n@attribute class {0,1}\n@data\n"
+    Path("table.arff").write_text(header + table.to_csv(header=False, index=False))
+    dump_svmlight_file(table[["dose", "noise"]], table["class"], "table.svm")
+    rows = pa.table(table)
+    write_deltalake("delta-table", rows)
+    with SqlCatalog("lake", uri="sqlite:///:memory:") as catalog:
+        catalog.create_namespace("lake")
+        catalog.create_table("lake.table", rows.schema, Path("iceberg-table").absolute().as_uri()).append(rows)
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_snippets_run_and_links_lead_somewhere(page, patients, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for write in (write_tables, write_genotypes, write_expression, write_other_formats):
+        write(patients)
     text, names = page.read_text(encoding="utf-8"), {}
     for language, snippet in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
         assert language in ("python", "sh")

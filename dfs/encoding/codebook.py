@@ -162,7 +162,7 @@ def encode(block: Prepared, codebook: Codebook) -> np.ndarray | Planes:
         for column, text in values.texts.items():
             known = codebook.levels[strip.start + column]
             last = len(strip_codebook.tops[column]) - 1
-            parts = [_text_codes(used, known, last)[at] for used, at in dictionaries(text)]
+            parts = [_text_codes(used, known, last).astype(codes.dtype).take(at) for used, at in dictionaries(text)]
             codes[strip.start + column] = np.concatenate(parts)
     return codes
 

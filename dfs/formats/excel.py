@@ -51,7 +51,7 @@ def read_excel(
     _hints: Hints | None = None,
     **options: Any,
 ) -> Dataset:
-    """By default the first visible sheet that is not empty. The other options are those of `read_csv`."""
+    """By default the first visible sheet that holds a table. The other options are those of `read_csv`."""
     column_options = ColumnOptions(**options)
     spelling = TableOptions("\t", '"', header, skip_rows, Conventions(decimal, dayfirst), missing_values, strings)
     files = find_files(path, storage_options)
@@ -93,7 +93,10 @@ def _sheet(file: File, name: str | None, decimal: str) -> tuple[TextFile, list[s
         if name is None:
             kind = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
             visible = [each.name for each in workbook.sheets_metadata if (each.typ, each.visible) == kind]
-            name, *others = [each for each in visible if workbook.get_sheet_by_name(each).height] or visible[:1]
+            sheets = {each: workbook.get_sheet_by_name(each) for each in visible}
+            filled = [each for each in visible if sheets[each].height] or visible[:1]
+            # A cover with a few lines of text is no table.
+            name, *others = sorted(filled, key=lambda each: min(sheets[each].height, sheets[each].width) < 2)
             if others:
                 said.append(f"The sheet {name!r} is read, and not {listing(others)}. Choose with sheet= (--sheet).")
         if name not in workbook.sheet_names:

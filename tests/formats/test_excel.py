@@ -59,6 +59,12 @@ def test_the_first_visible_sheet_with_cells(read):
         read(sheets, sheet="dta")
 
 
+def test_a_cover_is_passed_over(read):
+    with pytest.warns(UserWarning, match="The sheet 'data' is read, and not 'cover'"):
+        data = read({"cover": [["Sales"], ["Made in May"]], "data": [["a", "b"], [1, 2]]})
+    assert values(data) == {"a": [1], "b": [2]}
+
+
 def test_errors_are_missing_with_a_word_and_formulas_need_their_values(read):
     with pytest.warns(UserWarning, match="taken for missing: 'B3'"):
         assert values(read([["a", "b"], [1, 0.5], [2, "#DIV/0!"]]))["b"] == [0.5, None]

@@ -73,6 +73,17 @@ def test_one_unit_throughout(read, spell, factor):
         read(table([*cells, "¥5"]))
 
 
+@pytest.mark.parametrize("loss", ["({:,.2f})", "{:,.2f}-"])
+def test_losses_as_accountants_write_them(read, loss):
+    cells = [loss.format(-amount) if amount < 0 else f"{amount:,.2f}" for amount in AMOUNTS]
+    assert values(read(table(cells)))["a"] == list(AMOUNTS)
+
+
+def test_digits_of_another_script_are_no_mark(read):
+    with pytest.raises(ValueError, match="line 602: .* is not a number"):
+        read(table([*AMOUNTS, "\N{FULLWIDTH DIGIT ONE}\N{FULLWIDTH DIGIT TWO}"]))
+
+
 @pytest.mark.parametrize("place", [0, 300])
 @pytest.mark.parametrize("mark", ["n.a.", "-", "missing", "#DIV/0!", "refused"])
 def test_a_few_marks_among_many_numbers_are_missing(read, mark, place):

@@ -135,5 +135,6 @@ class Converter:
             is_percent = pc.match_substring(cells, "%")
             cells = pc.replace_substring_regex(cells, f"{UNIT}|[){GAP}{',' if self.form == Form.POINT else '.'}]", "")
             cells = pc.replace_substring_regex(pc.replace_substring(cells, ",", "."), "[(\N{MINUS SIGN}]", "-")
+            cells = pc.replace_substring_regex(cells, "^(.+)-$", r"-\1")
             cells = pc.if_else(is_percent, pc.binary_join_element_wise(cells, "e-2", ""), cells)
         return cells.cast(pa.large_string() if self.form >= Form.TEXT else self.type)

@@ -165,8 +165,12 @@ def _converted(table: pa.Table, numbers: np.ndarray, converters: list[Converter]
         distinct = [arrays[column].dictionary for column in spelled]
         values = converter(pa.concat_arrays(distinct))
         for column, cells, start in zip(spelled, distinct, offsets_of(list(map(len, distinct))), strict=False):
-            known = values.slice(start, len(cells))
-            arrays[column] = (known.dictionary_encode() if converter.form >= Form.TEXT else known).take(
-                arrays[column].indices
-            )
+            known, indices = values.slice(start, len(cells)), arrays[column].indices
+            arrays[column] = _levels(known, indices) if converter.form >= Form.TEXT else known.take(indices)
     return table_of(arrays)
+
+
+def _levels(distinct: pa.Array, indices: pa.Array) -> pa.DictionaryArray:
+    if distinct.null_count:
+        return distinct.dictionary_encode().take(indices)
+    return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)

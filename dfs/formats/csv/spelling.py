@@ -66,10 +66,12 @@ def _number(decimal: str, other: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}([{other}{GAP}]\d\d\d?)*[{other}{GAP}]\d\d\d"
     digits = rf"(({grouped}|\d+)([{decimal}]\d*)?|[{decimal}]\d+)"
     unit = f"{_BLANKS}({UNIT}){_BLANKS}"
+    amount = rf"({grouped}|\d+)[{decimal}]\d+"  # Without its decimals, (12) or 12- may as well be a label.
     forms = [
         f"{_MINUS}({digits}{_EXPONENT}|{_WORDS}|{unit}{digits}|{digits}{unit})",
         f"{unit}{_MINUS}{digits}",
-        rf"\(({unit}{digits}|{digits}{unit})\)|{unit}\({digits}\)",  # Accountants bracket a loss.
+        # Accountants bracket a loss, or put its sign last.
+        rf"\(({unit}{digits}|{digits}{unit}|{amount})\)|{unit}\({digits}\)|{amount}-",
     ]
     return f"{_BLANKS}({'|'.join(forms)}){_BLANKS}"
 
@@ -81,7 +83,7 @@ _DATE_LIKE = (
 _LOOKS_NUMERIC = "|".join(
     [
         r"""[\s'="(]*[+\x{2212}-]?\s*([A-Z]{3} ?|[A-Z]{0,2}\p{Sc})?[\s\x{a0}(]*[+-]?[.,]?"""
-        rf"\d[\d.,{GAP}]*([eEdD][+-]?\d+)?"
+        rf"\p{{Nd}}[\p{{Nd}}.,{GAP}]*([eEdD][+-]?\d+)?"
         rf"""\s*({UNIT}| \S{{1,10}})?[\s")-]*""",
         r"[<>] ?\d*[.,]\d+",
         r"\d\d?:\d\d(:\d\d)?( ?[AP]M)?",
@@ -101,7 +103,7 @@ _UNLESS = {
 }
 _IF = {
     Sign.NUMERIC: _LOOKS_NUMERIC,
-    Sign.WORD: r"\D*|#DIV/\d!",
+    Sign.WORD: r"\P{Nd}*|#DIV/\d!",
     Sign.CLOCK: ".*:.*",
     Sign.POINT: r"[^.]*\..*",
     Sign.COMMA: "[^,]*,.*",
