@@ -8,6 +8,8 @@ import os
 import platform
 from pathlib import Path
 
+import commands
+
 import dfs
 
 import adjusting
@@ -28,6 +30,8 @@ PARTS = {
     "small": stepping.on_small_workers,
     "peers": versus.peers,
     "phases": costs.phases,
+    "bed": commands.from_a_bed,
+    "biobank": commands.biobank,
     "parquet": scaling.near_the_limit,
     "csv": reading.from_csv,
     "vcf": reading.from_vcf,

@@ -42,7 +42,7 @@ def _files(name: str, scale: float) -> tempfile.TemporaryDirectory:
 
 
 @contextmanager
-def _cluster(n_workers: int) -> Iterator[None]:
+def cluster(n_workers: int) -> Iterator[None]:
     memory = f"{os.sysconf('SC_PAGE_SIZE') * os.sysconf('SC_PHYS_PAGES') // 3}B"
     client = Client(n_workers=n_workers, threads_per_worker=1, memory_limit=memory, dashboard_address="127.0.0.1:0")
     with client, warnings.catch_warnings():
@@ -86,7 +86,7 @@ def near_the_limit(settings: Settings) -> str:
         repeats = 1 if name == "genotype" else 5  # whose files take minutes
         ways = _decoders(folder, n_columns).items()
         decode, way = min((_seconds(call), way) for way, call in ways for _ in range(repeats))
-        with _cluster(2):
+        with cluster(2):
             _fit_files(_files(name, settings.scale / 5).name if repeats == 1 else folder)
             runs = sorted(_timed_fit(folder) for _ in range(repeats))
         seconds, phases = runs[repeats // 2]
@@ -102,7 +102,7 @@ def more_workers(settings: Settings) -> str:
     for name in ("tall", "categorical"):
         folder, seconds = _files(name, 10 * settings.scale).name, []
         for n_workers in (1, 2):
-            with _cluster(n_workers):
+            with cluster(n_workers):
                 seconds.append(timed(_fit_files, folder, repeats=5 if settings.scale >= 1 else 1)[0])
         rows.append([name, *map(figure, [*seconds, seconds[0] / seconds[1]])])
     caption = "Seconds for CFS on the same files, with one thread a worker."

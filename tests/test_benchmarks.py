@@ -33,7 +33,7 @@ def test_the_benchmark_writes_its_tables_and_plot(tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_parts_on_files_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(scaling, "_cluster", lambda n_workers: nullcontext())
+    monkeypatch.setattr(scaling, "cluster", lambda n_workers: nullcontext())
     monkeypatch.setattr(scaling, "WORKLOADS", dict.fromkeys(WORKLOADS, lambda _: WORKLOADS["categorical"](0.001)))
     monkeypatch.setattr(scaling, "N_FILES", 2)
     settings = Settings(0.001, 0, tmp_path)

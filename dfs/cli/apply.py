@@ -40,7 +40,8 @@ def apply(selection: Path, **options: Any) -> None:
     with job.opened(options, **column_options) as data:
         job.check_outputs(data, options, selection)
         data = loaded.transform(data)
-        job.write_data(data, options)
+        if options["output"] is not None:
+            job.write_data(data, options)
         n_rows = data.n_rows
     output = options["output"] and without_secrets(options["output"])
     if options["as_json"]:

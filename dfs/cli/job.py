@@ -1,6 +1,6 @@
 """The steps that the commands have in common: open the data, fit, and write the results."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import accumulate, combinations
@@ -31,7 +31,9 @@ def fit(selector: "BaseSelector", options: Options) -> None:
         drift = None
         if options.get("time"):  # It goes first, so that no fit is lost to a mistake in the times.
             drift = dfs.drift(with_roles(data, target=None, weights=None, covariates=None), time=options["time"])
-        write_data(selector.fit_transform(data, **given(options, "groups")), options)
+        selector.fit(data, **given(options, "groups"))
+        if options["output"] is not None:
+            write_data(selector.transform(data), options)
     if drift is not None:
         flag_drift(selector, drift)
 
@@ -60,16 +62,19 @@ def opened_to_fit(options: Options) -> Iterator["Dataset"]:
 def opened(options: Options, **column_options: Any) -> Iterator["Dataset"]:
     """The data, with a scheduler that suits its size, and progress on show."""
     from dfs.data.dataset import roles_of
-    from dfs.formats.registry import files_of
+    from dfs.formats.registry import READ_UNDER_THE_LOCK, files_of, format_at
     from dfs.runtime import plan
 
     with progress_display(), cluster_for(options) as scale_up:
-        files = files_of(options["paths"], options["storage_options"])
-        most = plan.most_file_bytes_on_threads(has_words=bool(column_options.get("text")))
-        if any(total > most for total in accumulate(map(files.filesystem.size, files.paths))):
-            scale_up()  # The cluster must be there before reading, because text is scanned as it is opened.
+        where = options["paths"], options["storage_options"]
+        if column_options.get("text") or (options["format"] or format_at(*where)) in READ_UNDER_THE_LOCK:
+            files = files_of(*where)
+            totals = accumulate(map(files.filesystem.size, files.paths))
+            if any(total > plan.most_file_bytes_on_threads() for total in totals):
+                scale_up()  # The cluster must be there before reading, because text is scanned as it is opened.
         data = dfs.read(options["paths"], **_how_to_read(options), **column_options)
-        if plan.needs_cluster(data.n_rows * roles_of(data).features.stored_per_row):
+        runs = roles_of(data).features.runs
+        if not plan.can_hold_codes(sum(run.code_bytes for run in runs if not run.is_quick_to_read_again)):
             scale_up()
         yield data
 
@@ -115,13 +120,12 @@ def check_outputs(data: "Dataset", options: Options, *also_read: Path) -> None:
 def write_data(data: "Dataset", options: Options) -> None:
     from dfs.data.dataset import destination_for, write_to
 
-    if options["output"] is not None:
-        progress.begin("Writing")
-        destination = destination_for(data, options["output"], options["overwrite"], options["storage_options"])
-        write_to(destination, data, options["plain_columns"])
+    progress.begin("Writing")
+    destination = destination_for(data, options["output"], options["overwrite"], options["storage_options"])
+    write_to(destination, data, options["plain_columns"])
 
 
-def write_names(names: list[str], options: Options) -> None:
+def write_names(names: Collection[str], options: Options) -> None:
     from dfs.data.output.replacing import write_text
 
     if options["names"] is None:

@@ -10,7 +10,7 @@ from dfs.cli import job
 from dfs.cli.findings import genome_facts, show_flags, show_genome_facts
 from dfs.cli.methods import ranking, selectors_for, top
 from dfs.cli.options import computing, features, fitting, formats, given, reading, writing
-from dfs.cli.terminal import show_table
+from dfs.cli.terminal import show_columns, show_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +39,7 @@ def rank(**options: Any) -> None:
     job.fit(ranker, options)
     explanation = explanation_of(ranker)
     table = explanation.ranked(ranker.explain())
-    job.write_names(table.index[table["selected"]].tolist(), options)
+    job.write_names(table.index[table["selected"]], options)
     facts = genome_facts(ranker)
     ranked = ranker.per_class_ if options["per_class"] else table.rename(columns={"relevance": measure})
     shown = ranked[ranked["selected"]] if given(options, "k", "threshold") else ranked
@@ -62,8 +62,10 @@ def _nested(values: "pd.Series") -> dict[str, Any]:
 
 
 def _show(table: "pd.DataFrame", measure: str) -> None:
-    rows = ((str(place), name, f"{value:.6g}") for place, (name, value) in enumerate(table[measure].items(), 1))
-    show_table(["rank", "feature", measure], rows)
+    scores = map("{:.6g}".format, table[measure].tolist())
+    show_columns(
+        [["rank", *map(str, range(1, len(table) + 1))], ["feature", *table.index.tolist()], [measure, *scores]]
+    )
 
 
 def _show_by_class(table: "pd.DataFrame", measure: str) -> None:

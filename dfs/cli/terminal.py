@@ -22,15 +22,22 @@ def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Aligned columns. Nothing is wrapped or cut short, so that the output can be searched."""
+    show_columns(zip(header, *rows, strict=True))
+
+
+def show_columns(titled: Iterable[Sequence[str]]) -> None:
+    """Aligned. Nothing is wrapped or cut short, so that the output can be searched."""
+    columns = [cells if "".join(cells).isprintable() else list(map(printable, cells)) for cells in titled]
+    padded = [*map(_padded, columns[:-1]), columns[-1]]
+    click.echo("\n".join(map(str.rstrip, map("  ".join, zip(*padded, strict=True)))))
+
+
+def _padded(cells: Sequence[str]) -> list[str]:
     from rich.cells import cell_len
 
-    lines = [header, *([printable(cell) for cell in row] for row in rows)]
-    widths = [min(_WIDEST_ALIGNED, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
-    padded = (
-        [cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)] for line in lines
-    )
-    click.echo("\n".join("  ".join(line).rstrip() for line in padded))
+    lengths = list(map(len if "".join(cells).isascii() else cell_len, cells))
+    width = min(_WIDEST_ALIGNED, max(lengths))
+    return [cell + " " * (width - length) for cell, length in zip(cells, lengths, strict=True)]
 
 
 class _Bar:

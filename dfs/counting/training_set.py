@@ -99,7 +99,8 @@ def encoded_for(data: Dataset, labels: Labels, scales: np.ndarray, n_widths: int
     progress.begin("Encoding")
     features = roles_of(data).features
     n_classes = max(target.n_classes for target in labels.targets)
-    return encode_features(features, scales, features.layout(labels.row_bounds), labels.rows, n_widths, n_classes)
+    layout = features.layout(labels.row_bounds, is_for_counting=True)
+    return encode_features(features, scales, layout, labels.rows, n_widths, n_classes)
 
 
 def training_sets_with(data: Dataset, labels: Labels, encoded: EncodedFeatures) -> list[TrainingSet]:

@@ -1,5 +1,6 @@
 """Columns of one or more sources side by side, and how they are cut into a grid of blocks."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Self
 
 import numpy as np
 from dask.task_spec import Task
+from fsspec.implementations.local import LocalFileSystem
 from scipy import sparse
 
 from dfs.data.blocks import Sparsity, as_table, side_by_side
@@ -109,6 +111,28 @@ class Columns:
             return self.source.read(graph, int(start), int(stop), self.indices)
         return call(sparse.csr_array, (0, len(self))) if self.sparsity else call(self.schema.arrow.empty_table)
 
+    def read_packed(self, graph: Graph, start: int, stop: int) -> Task:
+        """The same, but as `PackedCalls` if they are stored so."""
+        if start < stop and self.source.is_packed:
+            return call(operator.call, self.packed_reader(graph, start, stop), slice(None))
+        return self.read(graph, start, stop)
+
+    def packed_reader(self, graph: Graph, start: int, stop: int) -> Task:
+        return self.source.packed_reader(graph, int(start), int(stop), self.indices)
+
+    @property
+    def is_quick_to_read_again(self) -> bool:
+        """Of a run: whether that is about as quick as fetching its codes from a disk would be."""
+        return self.source.is_packed and isinstance(self.source.origins[0].filesystem, LocalFileSystem)
+
+    @property
+    def code_bytes(self) -> float:
+        """About what a run takes once it is encoded."""
+        if self.sparsity:
+            return 6 * self.n_rows * self.stored_per_row
+        cell_bytes = min(self.schema.cell_bytes, 2)
+        return self.n_rows * len(self) * (3 / 8 if self.source.holds_calls and cell_bytes == 1 else cell_bytes)
+
     def table(self, graph: Graph, start: int, stop: int) -> Task:
         """An Arrow table with the columns' own names and types, and every cell."""
         tables = (call(as_table, run.read(graph, start, stop), run.schema.arrow, run.sparsity) for run in self.runs)
@@ -138,11 +162,14 @@ class Columns:
         )
         return [text_sizes for text_sizes in found if text_sizes and text_sizes.n_bytes.any()]
 
-    def layout(self, row_bounds: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def layout(
+        self, row_bounds: np.ndarray | None = None, is_for_counting: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The row bounds and the column bounds of the blocks.
 
         Tall data splits by rows and wide data by columns. Sparse data always splits by rows, as it is stored. The plan
         follows the workers, which come and go, so pass the `row_bounds` of anything that these rows must line up with.
+        Blocks that are only for counting come from `read_packed`.
         """
         n_dense = sum(len(run) for run in self.runs if not run.sparsity)
         blocks = plan.BlockPlan(
@@ -159,5 +186,11 @@ class Columns:
         if row_bounds is None:
             row_bounds = self.lightened(max(map(bands, self.runs), key=len))
         width = blocks.width(row_bounds)
-        widths = [np.diff(plan.even_bounds(len(run), len(run) if run.sparsity else width)) for run in self.runs]
+
+        def widest(run: Columns) -> int:
+            if run.source.is_packed and is_for_counting:
+                return plan.packed_width(row_bounds, len(run))
+            return len(run) if run.sparsity else width
+
+        widths = [np.diff(plan.even_bounds(len(run), widest(run))) for run in self.runs]
         return row_bounds, offsets_of(np.concatenate(widths))

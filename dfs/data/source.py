@@ -31,6 +31,8 @@ class Source(ABC):
     """Whether the columns came with names, rather than being given x0, x1 and so on."""
     holds_calls = False
     """Whether the values are genotype calls, of which a missing one speaks of the assay and not of the sample."""
+    is_packed = False
+    """Whether the values are stored as `PackedCalls`."""
     origins: tuple[Files, ...] = ()
     """The files behind it."""
 
@@ -42,6 +44,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, graph: Graph, start: int, stop: int, columns: np.ndarray) -> Task:
         """A task that gives a `Block`. Whatever it depends on is added to the graph."""
+
+    def packed_reader(self, graph: Graph, start: int, stop: int, columns: np.ndarray) -> Task:
+        """If it `is_packed`: a task that gives a function from some places among these columns to `PackedCalls`."""
+        raise NotImplementedError
 
     def text_sizes(self, columns: np.ndarray, spelled_out: bool) -> TextSizes | None:
         """Of the long values in these columns: as `read` gives them, or `spelled_out` as in an output."""

@@ -8,7 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from dfs.data.calls import PATTERNS, PackedCalls
 from dfs.encoding.values import transposed
+from dfs.kernels.calls import planes_of_calls
 from dfs.kernels.coding import occurring
 from dfs.kernels.decoding import unpack_planes
 from dfs.kernels.machine import TILE
@@ -48,6 +50,17 @@ class Planes:
         words = _words(codes, columns[with_plane], found[with_plane])
         n_rows = codes.shape[1]
         return cls(words, found.astype(np.uint16), plane_totals(words, offsets, n_rows), offsets, n_rows)
+
+    @classmethod
+    def of_calls(cls, calls: PackedCalls, totals: np.ndarray) -> Self:
+        """The codes are the copies, and 3 for a missing call. `totals` are those of the calls."""
+        columns, found = np.nonzero(totals)
+        with_plane = np.append(columns[1:] == columns[:-1], False)
+        words = np.empty((np.count_nonzero(with_plane), calls.words.shape[1] // 2), np.uint64)
+        planes_of_calls(calls.words, columns[with_plane], PATTERNS[found[with_plane]], out=words.view(np.uint32))
+        words[:, -1] &= ~np.uint64(0) >> np.uint64(-calls.n_rows % 64)
+        offsets = offsets_of(np.bincount(columns))
+        return cls(words, found.astype(np.uint16), totals[columns, found], offsets, calls.n_rows)
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from dfs.data.blocks import Block, matrix_of
+from dfs.data.calls import PackedCalls
 from dfs.data.schema import is_number
 from dfs.encoding.planes import Planes, few_in, suits_planes
 from dfs.encoding.values import transposed
@@ -47,11 +48,14 @@ class SmallIntBlock:
 Prepared: TypeAlias = Block | SmallIntBlock
 
 
-def prepared(block: Block, briefly: bool) -> Prepared:
+def prepared(block: Block | PackedCalls, briefly: bool) -> Prepared:
     """The form that both the survey and the encoding want: by columns, and as bytes if that can be.
 
     Numbers in memory are copied into it only if the copy is to be held `briefly`.
     """
+    if isinstance(block, PackedCalls):
+        totals = block.totals()
+        return SmallIntBlock(Planes.of_calls(block, totals), np.array([0, 1, 2, np.nan]), totals > 0)
     if sparse.issparse(block):
         return sparse.csc_array(block)
     if isinstance(block, pa.Table) and (shared := _shared_type(block)):

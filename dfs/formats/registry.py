@@ -45,6 +45,8 @@ READERS: dict[str, Callable[..., Dataset]] = {
 GENOTYPES = ("plink", "pgen", "vcf", "bgen")
 SPELLED = ("csv", "excel")
 """The formats whose cells have no types of their own."""
+READ_UNDER_THE_LOCK = ("excel", "h5ad", "vcf", "bgen")
+"""The formats whose libraries keep Python's lock, or one of their own, so that only processes read side by side."""
 
 _FORMATS = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),

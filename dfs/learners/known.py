@@ -35,7 +35,9 @@ class Known:
     @classmethod
     def of(cls, features: Columns, encoded: EncodedFeatures, columns: np.ndarray) -> Self:
         blocks = zip(
-            encoded.values.column_bounds.tolist(), map_chunks(attrgetter("levels"), encoded.codebooks), strict=False
+            offsets_of(encoded.codebooks.chunks[0]).tolist(),
+            map_chunks(attrgetter("levels"), encoded.codebooks),
+            strict=False,
         )
         found = {first + place: column_levels for first, block in blocks for place, column_levels in block.items()}
         levels = {place: found[column] for place, column in enumerate(columns.tolist()) if column in found}

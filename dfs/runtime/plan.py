@@ -18,9 +18,11 @@ _FEWEST_BLOCKS = 4
 _FEW_BLOCKS_A_THREAD = 8
 _MOST_PIECES_IN_BAND = 32
 _SHARE_OF_MEMORY_TO_HOLD = 0.2
+_SHARE_OF_MEMORY_FOR_CODES = 0.4
 _BYTES_PER_ARROW_COLUMN = 1500  # Arrow holds this much for a column, however short it is.
 _FEWEST_SLABS = 8
 _NARROWEST = 256
+_CELLS_PER_COLUMN = 256  # Its codebook and its tables weigh as much as this many packed calls.
 
 
 # Budgets
@@ -125,6 +127,14 @@ class BlockPlan:
         return max(1, -(-cells // int(np.diff(row_bounds).max())))
 
 
+def packed_width(row_bounds: np.ndarray, n_columns: int) -> int:
+    """The most variants in a block of calls that are never spelled out. Each takes three bits, and little time."""
+    n_calls = min(16 * block_cells(), large_block_bytes())
+    n_blocks = -(-max(_FEWEST_BLOCKS, len(thread_memories())) // (len(row_bounds) - 1))
+    shared_out = max(block_cells(), int(np.diff(row_bounds).max()) * -(-n_columns // n_blocks))
+    return items_per_task(int(np.diff(row_bounds).max()) + _CELLS_PER_COLUMN, min(n_calls, shared_out) / block_cells())
+
+
 def slab_heights(n_rows: int, n_columns: int, cell_bytes: int) -> tuple[int, int]:
     """For a file that is slow to open: the rows up to which its pieces are joined, and above which they are split."""
     cells = large_block_bytes() // cell_bytes
@@ -146,13 +156,22 @@ class Schedule(Enum):
     READ_FIRST = "reading first, then surveying and coding"
     CODE_LAST = "reading and surveying first, then coding"
     READ_TWICE = "reading once to survey and again to code"
+    READ_ALWAYS = "reading once to survey, and calls again for each count"
 
 
 def encoding_schedule(
-    n_bands: int, n_column_blocks: int, n_columns: int, bytes_to_hold: int, has_much_text: bool
+    n_bands: int,
+    n_column_blocks: int,
+    n_columns: int,
+    bytes_to_hold: int,
+    has_much_text: bool,
+    has_too_many_calls: bool = False,
 ) -> Schedule:
     """`bytes_to_hold` is what the raw blocks would add to the workers' memory by waiting between the passes."""
-    schedule, reason = _encoding_schedule(n_bands, n_column_blocks, n_columns, bytes_to_hold, has_much_text)
+    if has_too_many_calls:
+        schedule, reason = Schedule.READ_ALWAYS, "their codes would not fit in memory"
+    else:
+        schedule, reason = _encoding_schedule(n_bands, n_column_blocks, n_columns, bytes_to_hold, has_much_text)
     logger.info("Encoding by %s, because %s", schedule.value, reason)
     return schedule
 
@@ -176,9 +195,9 @@ def _encoding_schedule(
 
 
 def can_hold(n_bytes: float) -> bool:
-    """Whether parsed text is kept on the workers, rather than being parsed again for each pass."""
+    """Whether raw values are kept on the workers, rather than being read again for each pass."""
     fits = n_bytes < _SHARE_OF_MEMORY_TO_HOLD * sum(worker_memories())
-    logger.info("The text is parsed %s", "once, and held" if fits else "for each pass, because it is too large to hold")
+    logger.info("Values are read %s", "once, and held" if fits else "for each pass, because they are too many to hold")
     return fits
 
 
@@ -192,14 +211,14 @@ def folds_side_by_side(n_stored_cells: float) -> bool:
     return is_small
 
 
-def needs_cluster(n_stored_cells: float) -> bool:
-    """Whether the command starts a cluster. Less is done on threads in about the time that one takes to start."""
-    return n_stored_cells > 50_000_000
+def can_hold_codes(n_bytes: float) -> bool:
+    """Whether they fit in memory beside the work on them. A cluster spills any that do not, and threads cannot."""
+    return n_bytes < _SHARE_OF_MEMORY_FOR_CODES * sum(worker_memories())
 
 
-def most_file_bytes_on_threads(has_words: bool) -> int:
-    """The same for files that have not been opened yet."""
-    return 5_000_000 if has_words else 50_000_000
+def most_file_bytes_on_threads() -> int:
+    """For a reader that keeps Python's lock. Less takes one core about as long as a cluster takes to start."""
+    return 50_000_000
 
 
 # Counting

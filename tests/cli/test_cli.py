@@ -3,7 +3,7 @@ import os
 import pty
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import click
@@ -384,3 +384,17 @@ def test_each_version_finds_words_by_its_own_token_pattern(run):
     }.items():
         run(f"apply {selection} new.csv --output out --overwrite")
         assert pq.read_table("out").to_pydict() == expected
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_a_cluster_is_started_only_for_codes_that_need_to_spill(run, monkeypatch, fits):
+    started = []
+    monkeypatch.setattr("dfs.cli.cluster._started", lambda *settings: nullcontext(started.append(settings)))
+    monkeypatch.setattr("dfs.runtime.plan.can_hold_codes", lambda n_bytes: fits or not n_bytes)
+    monkeypatch.setattr("dfs.runtime.plan.most_file_bytes_on_threads", lambda: 0)
+    run(f"rank {Path(__file__).parents[1] / 'reference/plink/cohort.bed'} --target sex --no-covariates")
+    assert not started
+    run("rank p.parquet --target outcome")
+    assert len(started) == (not fits)
+    run("rank p.parquet --target outcome --text ward")
+    assert len(started) == 1 + (not fits)

@@ -95,11 +95,6 @@ class CodeBlock(ABC):
     def cells(self, columns: np.ndarray, rows: np.ndarray | None, values: Ragged) -> FloatBlock:
         """`values` has the value of each code."""
 
-    @abstractmethod
-    def _count(
-        self, lookups: Ragged, anchors: Anchors, columns: np.ndarray, partners: np.ndarray, *shapes: np.ndarray
-    ) -> Tables | SparseTables: ...
-
     def bins(self, columns: np.ndarray, lookups: Ragged | None) -> np.ndarray:
         """(columns, rows) uint16."""
         return self.binned(columns, lookups).codes_of(np.arange(len(columns))).astype(np.uint16)
@@ -107,6 +102,7 @@ class CodeBlock(ABC):
     def as_planes(self) -> Planes:
         return Planes.of(self.codes_of(np.arange(self.width)))
 
+    @abstractmethod
     def count(
         self, columns: np.ndarray, heights: np.ndarray, lookups: Ragged | None, anchors: Anchors, partners: np.ndarray
     ) -> Tables | SparseTables:
@@ -114,9 +110,6 @@ class CodeBlock(ABC):
 
         With sums, a table has a column for each of them in each bin of the anchor.
         """
-        if lookups is None:
-            lookups = Ragged(np.arange(heights.max(), dtype=np.uint16), np.zeros(columns[-1] + 2, np.int64))
-        return self._count(lookups, anchors, columns, partners, heights, anchors.sizes[partners])
 
     def __sizeof__(self) -> int:
         return sum(part.__sizeof__() if not hasattr(part, "nbytes") else part.nbytes for part in vars(self).values())
@@ -151,10 +144,11 @@ class ByteBlock(CodeBlock):
         rows = np.arange(self.codes.shape[1]) if rows is None else rows
         return decode_bytes(self.codes, values.values, values.offsets, columns, rows)
 
-    def _count(
-        self, lookups: Ragged, anchors: Anchors, columns: np.ndarray, partners: np.ndarray, *shapes: np.ndarray
+    def count(
+        self, columns: np.ndarray, heights: np.ndarray, lookups: Ragged | None, anchors: Anchors, partners: np.ndarray
     ) -> Tables | SparseTables:
-        heights, widths = shapes
+        lookups = _or_unchanged(lookups, columns, heights)
+        widths = anchors.sizes[partners]
         sizes = heights * widths
         arrays: list[Any] = [self.codes, lookups.values, lookups.offsets, anchors.bins]
         small = (sizes <= largest_table(self.codes.shape[1])) | (anchors.depth > 1)
@@ -204,10 +198,11 @@ class BitBlock(CodeBlock):
         rows = np.arange(self.planes.n_rows) if rows is None else rows
         return decode_planes(planes.words, planes.codes, planes.offsets, values.values, values.offsets, columns, rows)
 
-    def _count(
-        self, lookups: Ragged, anchors: Anchors, columns: np.ndarray, partners: np.ndarray, *shapes: np.ndarray
+    def count(
+        self, columns: np.ndarray, heights: np.ndarray, lookups: Ragged | None, anchors: Anchors, partners: np.ndarray
     ) -> Tables | SparseTables:
-        heights, widths = shapes
+        lookups = _or_unchanged(lookups, columns, heights)
+        widths = anchors.sizes[partners]
         if anchors.numbers is None:
             suits = anchors.sizes.max() <= min(_MOST_BINS_AGAINST_PLANES, _MOST_CELLS_FROM_PLANES // heights.max())
         else:
@@ -265,11 +260,12 @@ class SparseBlock(CodeBlock):
         cells = sparse.csr_array(arrays, (len(columns), self.n_rows if rows is None else len(rows)))
         return filled(cells, values.values[values.offsets[columns] + self.defaults[columns]])
 
-    def _count(
-        self, lookups: Ragged, anchors: Anchors, columns: np.ndarray, partners: np.ndarray, *shapes: np.ndarray
+    def count(
+        self, columns: np.ndarray, heights: np.ndarray, lookups: Ragged | None, anchors: Anchors, partners: np.ndarray
     ) -> Tables | SparseTables:
+        lookups = _or_unchanged(lookups, columns, heights)
         offsets = self.stored.offsets
-        heights, widths = shapes
+        widths = anchors.sizes[partners]
         arrays: list[Any] = [self.stored.values, self.rows, offsets, self.defaults, lookups.values, lookups.offsets]
         arrays += [anchors.bins, anchors.totals]
         pairs = columns, partners, heights, widths
@@ -302,6 +298,13 @@ def coded_block(block: Prepared, codebook: Codebook, fills: np.ndarray | None, f
         return BitBlock(first_row, codes)
     few = suits_planes(codebook.tops.sizes.max(), codes.shape[1])
     return BitBlock(first_row, Planes.of(codes)) if few else ByteBlock(first_row, codes)
+
+
+def _or_unchanged(lookups: Ragged | None, columns: np.ndarray, heights: np.ndarray) -> Ragged:
+    """Without lookups, all columns share one in which each code is a bin."""
+    if lookups is None:
+        return Ragged(np.arange(heights.max(), dtype=np.uint16), np.zeros(columns[-1] + 2, np.int64))
+    return lookups
 
 
 def _from_zero(bins: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ from dask.task_spec import Task
 from dfs.counting.codes.blocks import coded_block
 from dfs.counting.codes.columns import CodeColumns
 from dfs.counting.codes.commonest import commonest_levels
-from dfs.counting.codes.values import Decoded, Read, ValueColumns, ValueSource
+from dfs.counting.codes.unread import UnreadBlock
+from dfs.counting.codes.values import Decoded, Read, ValueColumns
 from dfs.counting.sample import Rows
 from dfs.data.columns import Columns
 from dfs.data.schema import Scale, plain
@@ -24,6 +25,7 @@ from dfs.encoding.codebook import Codebook, Listed, make_codebook, spelled_dates
 from dfs.encoding.small_ints import prepared
 from dfs.encoding.survey import merge_surveys, survey
 from dfs.errors import listing, warn
+from dfs.kernels.ragged import offsets_of
 from dfs.runtime import plan
 from dfs.runtime.graph import Graph, Node, call, hold, map_chunks, persist
 from dfs.runtime.plan import Schedule
@@ -47,6 +49,8 @@ class EncodedFeatures:
     calls: np.ndarray
     """Which are genotype calls."""
     values: ValueColumns
+    decoded: ValueColumns
+    """The highest value of each cell's code, which takes no reading."""
     sampled: np.ndarray
     """Which columns of numbers have more values than codes."""
     ranges: np.ndarray
@@ -59,12 +63,6 @@ class EncodedFeatures:
     @property
     def scales(self) -> np.ndarray:
         return np.frombuffer(self.recipe[0], np.int8)
-
-    @property
-    def decoded(self) -> ValueColumns:
-        """The highest value of each cell's code, which takes no reading."""
-        blocks = range(len(self.values.sources))
-        return replace(self.values, sources=[Decoded(self.codes.blocks, self.codebooks, block) for block in blocks])
 
 
 class _Outline(NamedTuple):
@@ -96,7 +94,12 @@ def encode_features(
     spans = [slice(*bounds) for bounds in pairwise(layout[1].tolist())]
     stored = in_slabs(columns)
     runs = [stored[span] for span in spans]
-    schedule = plan.encoding_schedule(len(bands), len(runs), len(columns), _bytes_to_hold(runs), columns.has_much_text)
+    has_too_many_calls = any(run.is_quick_to_read_again for run in runs) and not plan.can_hold_codes(
+        sum(run.code_bytes for run in runs)
+    )
+    schedule = plan.encoding_schedule(
+        len(bands), len(runs), len(columns), _bytes_to_hold(runs), columns.has_much_text, has_too_many_calls
+    )
     encode = partial(_encoded, runs, [scales[span] for span in spans], bands, rows, n_widths, schedule)
     codebooks, codes = encode([{} for _ in spans])
     outline = _outline_of(codebooks)
@@ -108,27 +111,40 @@ def encode_features(
 
     _check_precision(columns[(outline.ranges * [-1, 1]).max(axis=1) >= _LARGEST_EXACT_INTEGER])
     sampled = ~outline.exact & (scales <= Scale.QUANTITY)
-    sources: list[ValueSource] = [
-        Read(run, layout[0], partial(_levels, codebooks, block))
-        if sampled[span].any()
-        else Decoded(codes, codebooks, block)
-        for block, (span, run) in enumerate(zip(spans, runs, strict=True))
-    ]
-    every = np.arange(len(columns))
+    decoded = _decoded(runs, codes, codebooks)
+    sources = list(decoded.sources)
+    for block, (span, run) in enumerate(zip(spans, runs, strict=True)):
+        if sampled[span].any():
+            place = np.searchsorted(decoded.column_bounds, span.start)
+            sources[place] = Read(run, layout[0], partial(_levels, codebooks, block))
     return EncodedFeatures(
-        codes=CodeColumns(codes, outline.sizes, every),
+        codes=CodeColumns(codes, outline.sizes, decoded.columns),
         codebooks=codebooks,
         spelled=outline.spelled,
         dates=outline.dates,
         prose=outline.prose,
         most_whole=outline.most_whole * (columns.scales == Scale.NUMBER),
         calls=outline.calls,
-        values=ValueColumns(sources, *layout, every),
+        values=replace(decoded, sources=sources),
+        decoded=decoded,
         sampled=sampled,
         ranges=outline.ranges,
         is_mostly_sparse=columns.is_mostly_sparse,
         recipe=(scales.tobytes(), n_widths),
     )
+
+
+def _decoded(runs: list[Columns], codes: da.Array, codebooks: da.Array) -> ValueColumns:
+    """A block of packed calls is too large to be made floats at once, so it gives several."""
+    sources = []
+    widths = []
+    for block, run in enumerate(runs):
+        bounds = plan.even_bounds(
+            len(run), plan.items_per_task(max(codes.chunks[0])) if run.source.is_packed else len(run)
+        )
+        sources += [Decoded(codes, codebooks, block, first) for first in bounds[:-1].tolist()]
+        widths += np.diff(bounds).tolist()
+    return ValueColumns(sources, offsets_of(codes.chunks[0]), offsets_of(widths), np.arange(sum(widths)))
 
 
 def _within(span: slice, listed: Mapping[int, Listed]) -> dict[int, Listed]:
@@ -156,12 +172,12 @@ def _encoded(
     raw = None
 
     def fresh(graph: Graph, band: int, block: int) -> Task:
-        return call(prepared, runs[block].read(graph, *bands[band]), len(bands) == 1)
+        return call(prepared, runs[block].read_packed(graph, *bands[band]), len(bands) == 1)
 
     def read(graph: Graph, band: int, block: int) -> Node:
         return fresh(graph, band, block) if raw is None else graph.chunk(raw, band, block)
 
-    if schedule != Schedule.READ_TWICE:
+    if schedule not in (Schedule.READ_TWICE, Schedule.READ_ALWAYS):
         raw = graph.array("read", [fresh(graph, *place) for place in places], chunks)
     if schedule == Schedule.READ_FIRST:
         (raw,) = hold(raw, wait=True)
@@ -185,10 +201,13 @@ def _encoded(
         raw, codebooks = persist(raw, codebooks)
         graph = Graph()
 
-    encoded = [
-        call(coded_block, read(graph, band, block), graph.chunk(codebooks, block), fills[block], bands[band][0])
-        for band, block in places
-    ]
+    def coded(band: int, block: int) -> Task:
+        codebook = graph.chunk(codebooks, block)
+        if schedule == Schedule.READ_ALWAYS and runs[block].is_quick_to_read_again:
+            return call(UnreadBlock, bands[band][0], runs[block].packed_reader(graph, *bands[band]), codebook)
+        return call(coded_block, read(graph, band, block), codebook, fills[block], bands[band][0])
+
+    encoded = [coded(*place) for place in places]
     return persist(codebooks, graph.array("encode", encoded, chunks))
 
 

@@ -14,7 +14,8 @@ from dfs.counting.codes.blocks import CodeBlock
 from dfs.data.columns import Columns
 from dfs.encoding.codebook import Codebook
 from dfs.encoding.floats import FloatBlock, cells_of, cut_cells, joined
-from dfs.runtime.graph import Graph, Node, call, gathered, persist
+from dfs.runtime import plan
+from dfs.runtime.graph import Graph, Node, call, gathered, is_on_cluster, persist
 
 Picked = np.ndarray | Node | None
 """Some rows of a band by their places in it, rising, or None for all."""
@@ -33,11 +34,13 @@ class Decoded:
     codes: da.Array
     codebooks: da.Array
     block: int
+    first: int
+    """The column of that block of codes at which these start."""
 
     def cells(self, graph: Graph, band: int, places: np.ndarray, rows: Picked) -> Task:
         codes = graph.chunk(self.codes, band, self.block)
         codebook = graph.chunk(self.codebooks, self.block)
-        return call(_decoded, codes, codebook, places, rows)
+        return call(_decoded, codes, codebook, places + self.first, rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,16 +119,19 @@ class ValueColumns:
         return replace(self, sources=sources, columns=columns)
 
     def held(self) -> "ValueColumns":
-        """The same, for many uses: whatever must be read is read now, and stays on the workers."""
+        """The same, for many uses: whatever must be read is read now, and stays on the workers if it can."""
         graph = Graph()
         heights = [np.diff(self.row_bounds).tolist()]
         is_used = np.diff(np.searchsorted(self.columns, self.column_bounds)) > 0
-        unread = {
-            block: graph.array("values", [source.whole(graph, band) for band in range(self.n_bands)], heights)
-            for block, source in enumerate(self.sources)
-            if isinstance(source, Read) and is_used[block]
-        }
-        held = dict(zip(unread, map(Held, persist(*unread.values())), strict=True)) if unread else {}
+        unread = {block: each for block, each in enumerate(self.sources) if isinstance(each, Read) and is_used[block]}
+        n_cells = sum(each.run.n_rows * each.run.stored_per_row for each in unread.values())
+        if not unread or not (is_on_cluster() or plan.can_hold(8 * n_cells)):  # Threads cannot spill.
+            return self
+        arrays = (
+            graph.array("values", [source.whole(graph, band) for band in range(self.n_bands)], heights)
+            for source in unread.values()
+        )
+        held = dict(zip(unread, map(Held, persist(*arrays)), strict=True))
         return replace(self, sources=[held.get(block, source) for block, source in enumerate(self.sources)])
 
 

@@ -61,7 +61,7 @@ class _Pgen:
     homes: np.ndarray
     alleles: np.ndarray
 
-    can_split_samples: ClassVar[bool] = False
+    is_packed: ClassVar[bool] = False
 
     def decoder(self, variants: np.ndarray) -> Decoder:
         parts = self.file, self.n_samples, self.allele_offsets, self.has_dosages

@@ -67,7 +67,7 @@ class RecordFile:
     alleles: np.ndarray
     """For each variant, its record, and its place among that one's variants."""
 
-    can_split_samples: ClassVar[bool] = False
+    is_packed: ClassVar[bool] = False
 
     def decoder(self, variants: np.ndarray) -> Decoder:
         records, which = np.unique(self.homes[variants], return_inverse=True)
