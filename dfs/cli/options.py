@@ -113,7 +113,7 @@ formats = group(
     ),
     click.option("--sheet", metavar="NAME", help="Of a workbook.  [default: the first visible one]"),
     click.option("--layer", metavar="NAME", help="Of an .h5ad file: X, raw or one of its layers.  [default: X]"),
-    click.option("--transpose", is_flag=True, default=None, help="The table has a row for each feature."),
+    click.option("--transpose/--no-transpose", default=None, help="The table has a row for each feature."),
     click.option("--phenotypes", metavar="FILE", help="Genotypes, or with --transpose: a table to join by sample id."),
     click.option("--dosages/--no-dosages", default=None, help="VCF and .pgen: whether to read any.  [default: yes]"),
     click.option("--ref-first", is_flag=True, default=None, help="BGEN: count the second allele, as for UK Biobank."),

@@ -38,7 +38,7 @@ def read_as_in_the_fit(options: Options, record: "Record") -> Options:
         numbers = {name for name, entry in record.features.items() if entry.get("type") in ("number", "date")}
         options["_hints"] = Hints(conventions, codes, numbers)
     # Another matrix, or calls for dosages, would be other numbers under the same names.
-    for name in ("layer", "dosages") if format == record.source.get("format") else ():
+    for name in ("layer", "dosages", "transpose") if format == record.source.get("format") else ():
         options[name] = record.source.get("options", {}).get(name) if options[name] is None else options[name]
     # A choice that was made for the target in a table says nothing of the phenotype in the .fam file.
     same_target = list(options["target"]) in ([], record.targets) and (

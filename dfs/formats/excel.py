@@ -101,10 +101,19 @@ def _sheet(file: File, name: str | None, decimal: str) -> tuple[TextFile, list[s
                 said.append(f"The sheet {name!r} is read, and not {listing(others)}. Choose with sheet= (--sheet).")
         if name not in workbook.sheet_names:
             raise InputError(f"{file.path!r} has no sheet {name!r}, only {listing(workbook.sheet_names, 20)}.")
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        rows = _cells(workbook.get_sheet_by_name(name))
         said += _check_cells(_markup(stored, name), file.path)
     packed = zlib.compress(_as_text(rows, decimal).encode(), 1)
     return _Sheet(file.filesystem, file.path, file.stamp, "utf-8", packed=packed), said
+
+
+def _cells(sheet: Any) -> list[list[object]]:
+    """Cells that are merged down a column all have its value. Across columns, they are a title."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if left == right else ():
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _as_text(rows: list[list[object]], decimal: str) -> str:

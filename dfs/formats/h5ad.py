@@ -1,7 +1,7 @@
 """AnnData's files, in the current layout and in that before version 0.7, read by h5py."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -66,7 +66,9 @@ def _opened(file: File) -> Iterator[Any]:
     with (
         file.unchanged(),
         damage_named(file.path, ".h5ad"),
-        h5py.File(file.path if is_local else RangeReader(file), "r", locking=False) as opened,
+        # Given a path, HDF5 would lock it, or clash with the lock of an AnnData that has it open.
+        open(file.path, "rb") if is_local else nullcontext(RangeReader(file)) as stream,
+        h5py.File(stream, "r") as opened,
     ):
         yield opened
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import json
 
 from dfs.data.dataset import Dataset
@@ -17,6 +18,9 @@ from dfs.errors import InputError
 from dfs.formats.options import ColumnOptions, reader
 from dfs.formats.text.lines import Head, Parsed, Span, TextFile, find_spans, first_failure, scan, text_files
 from dfs.formats.text.partitions import with_partitions
+
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\\n]|\\.)*+")|NaN')
+_LONG_INTEGER = pa.decimal128(38)
 
 
 @reader
@@ -58,6 +62,8 @@ def _head(file: TextFile, text: bytes, is_all: bool) -> tuple[Head, None]:
 def _parsed(text: bytes, schema: pa.Schema | None = None) -> pa.Table:
     if not text.strip():
         return (schema or pa.schema([])).empty_table()
+    if b"NaN" in text:  # Python's json writes it.
+        text = _STRING_OR_NAN.sub(lambda found: found[1] or b"null", text)
     options = json.ReadOptions(use_threads=False, block_size=len(text) + 1)
     return json.read_json(pa.BufferReader(text), options, json.ParseOptions(explicit_schema=schema))
 
@@ -70,15 +76,18 @@ def _outline(span: Span, text: bytes) -> tuple[int, pa.Schema]:
         line = first_failure(lambda n_lines: _parsed(b"".join(lines[:n_lines])), len(lines))
         reason = re.sub(r"^JSON parse error: | in row \d+", "", str(error)).rstrip(".")
         raise span.error(line, f"{reason}. Each line must be a whole object, and a key must keep its type.") from None
-    return len(table), pa.schema(field.with_type(_as_written(field.type)) for field in table.schema)
+    return len(table), pa.schema({name: _as_written(table[name].combine_chunks()) for name in table.column_names})
 
 
-def _as_written(data_type: pa.DataType) -> pa.DataType:
-    """Arrow would make timestamps of text in any block where all of it looks like dates."""
+def _as_written(values: pa.Array) -> pa.DataType:
+    """Arrow would make timestamps of text that looks like dates, and floats of integers past 63 bits."""
+    data_type = values.type
     if pa.types.is_struct(data_type):
-        return pa.struct([field.with_type(_as_written(field.type)) for field in data_type])
+        return pa.struct({field.name: _as_written(values.field(field.name)) for field in data_type})
     if pa.types.is_list(data_type):
-        return pa.list_(_as_written(data_type.value_type))
+        return pa.list_(_as_written(values.values))
+    if pa.types.is_floating(data_type) and 2.0**63 <= (pc.max(pc.abs(values)).as_py() or 0) < 1e38:
+        return _LONG_INTEGER if pc.all(pc.equal(pc.floor(values), values)).as_py() else data_type
     return pa.string() if pa.types.is_timestamp(data_type) else data_type
 
 

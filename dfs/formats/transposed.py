@@ -43,6 +43,9 @@ def read_transposed(
     is_index = ~pd.Index(stored.names).isin(roles.features.names)
     others = stored[np.arange(len(stored)) != is_index.argmax()]
     names = with_features(table, stored[is_index.argmax() :][:1]).to_pandas().iloc[:, 0]
+    only_counts = is_index.any() and names.tolist() in (list(range(len(names))), list(range(1, len(names) + 1)))
+    if only_counts and len(others) and not is_number(plain(others.schema.types[0])):
+        names, others = with_features(table, others[:1]).to_pandas().iloc[:, 0], others[1:]
     path = roles.reading.paths[0]
     if names.isna().any():
         raise InputError(f"Row {names.isna().argmax() + 1:,} of {path!r} has no name in {names.name!r}. Give it one.")

@@ -74,7 +74,7 @@ def test_two_runs_of_a_join_are_never_paired(patients):
     query = pl.from_pandas(patients).lazy()
     assert dfs.score(query.drop("outcome"), query.select("outcome"))["su"]["ward"] > 0.1
     joined = query.join(pl.LazyFrame({"visits": [0, 1, 2, 3], "fee": 1}), on="visits")
-    with pytest.raises(ValueError, match=r"X is a Polars query with a step \(join\) .* collect\(\) once"):
+    with pytest.raises(ValueError, match=r"X is a query with a step \(join\) .* Run it once"):
         dfs.score(joined.drop("outcome"), joined.select("outcome"))
 
 
@@ -83,6 +83,19 @@ def test_duckdb(Xy):
     with duckdb.connect() as database:
         rows = database.from_arrow(pa.table(X))
         assert dfs.CFS().fit_transform(rows, y).to_pydict() == X[KEPT].to_dict("list")
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["select dose, max(outcome) outcome from t group by dose", "from t using sample 99", "select distinct * from t"],
+)
+def test_nor_are_two_runs_of_duckdb(patients, query):
+    with duckdb.connect() as database:
+        database.register("t", pa.table(patients))
+        rows = database.sql(query)
+        for fit in (dfs.score, dfs.CFS().fit_transform):
+            with pytest.raises(ValueError, match="is a query with a step"):
+                fit(rows.select("dose"), rows.select("outcome"))
 
 
 class AnnData:

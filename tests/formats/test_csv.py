@@ -224,6 +224,7 @@ def test_a_file_that_changed_is_refused(read, tmp_path):
 texts = st.text('ab,;"\n é', max_size=6).map("<{}>".format) | st.text('"\n,', min_size=1, max_size=3)
 
 
+@pytest.mark.filterwarnings("ignore:.*runs over lines that look like rows")
 @given(st.lists(st.tuples(texts, texts), min_size=30, max_size=50), st.integers(1, 60), st.sampled_from(["\n", "\r\n"]))
 def test_what_pythons_writer_wrote_at_any_block_size(tmp_path_factory, rows, cells, ending):
     path, text = tmp_path_factory.mktemp("csv") / "t.csv", io.StringIO()
@@ -281,6 +282,9 @@ def test_stray_quotes_that_swallow_rows_are_warned_about(read):
     with pytest.warns(UserWarning, match="line 2: a quoted cell runs over lines that look like rows"):
         read(text)
     assert read(text, quote=None, text="t").n_rows == 4
+    with pytest.warns(UserWarning, match="line 3: a quoted cell runs over"):
+        read('v,note,y\n1,ok,a\n2,",b\n3,",a\n')
+    assert read('v,note,y\n1,"a,b\nc,d",a\n2,"e\nf",b\n').n_rows == 2
 
 
 def test_a_lone_empty_cell_is_a_row(read):

@@ -59,6 +59,12 @@ def test_the_first_visible_sheet_with_cells(read):
         read(sheets, sheet="dta")
 
 
+def test_merged_cells_are_filled_down(tmp_path):
+    table = pd.DataFrame({"site": [*"aabbb"], "ward": [*"vwxyz"], "dose": range(5)})
+    table.set_index(["site", "ward"]).to_excel(tmp_path / "t.xlsx")
+    assert values(dfs.read(tmp_path / "t.xlsx")) == table.to_dict("list")
+
+
 def test_a_cover_is_passed_over(read):
     with pytest.warns(UserWarning, match="The sheet 'data' is read, and not 'cover'"):
         data = read({"cover": [["Sales"], ["Made in May"]], "data": [["a", "b"], [1, 2]]})

@@ -8,9 +8,11 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import sparse
 
 import dfs
+from dfs.cli import cli
 from dfs.data.dataset import roles_of
 
 from tests.shared import real
@@ -121,3 +123,20 @@ def test_what_is_no_sample_in_a_row_for_each_gene(tmp_path):
         dfs.read(tmp_path / "t.csv", transpose=True, phenotypes=pd.DataFrame({"id": ["a", "note"], "y": [0, 1]}))
     with pytest.raises(ValueError, match="add transpose=True"):
         dfs.read(tmp_path / "t.csv", phenotypes="p.csv")
+
+
+def test_a_small_study_is_selected_from_and_applied_to(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    treated = np.arange(12) % 2
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(500, (50, 12))).add_prefix("s").rename(index="g{}".format)
+    counts.loc["g30"] *= 1 + 9 * treated
+    counts.reset_index(names="gene").to_csv("counts.csv", index=False)
+    pd.DataFrame({"sample": counts.columns, "treated": treated}).to_csv("samples.csv", index=False)
+    dfs.Ranker(k=1).fit(dfs.read("counts.csv", transpose=True, phenotypes="samples.csv")).save("s.json")
+    assert CliRunner().invoke(cli, "apply s.json counts.csv --output o.csv").exit_code == 0
+    assert pd.read_csv("o.csv")["g30"].tolist() == counts.loc["g30"].tolist()
+
+
+def test_a_file_that_is_open_already():
+    with h5py.File(CELLS):
+        assert dfs.read(CELLS).n_features == len(GENES)

@@ -70,3 +70,12 @@ def test_a_malformed_line_is_named(read, last, message):
 def test_an_array_is_refused(read):
     with pytest.raises(ValueError, match="one JSON array"):
         read([[{"a": 1}]], "t.json")
+
+
+def test_long_ids_stay_whole_and_nan_is_missing(read):
+    ids = [5, 2**63 + 1, 2**64 - 1, 2**64 - 2]
+    rows = [{"id": each, "a": float("nan") if each == 5 else 0.5, "t": 'say "NaN"'} for each in ids]
+    frame = read(rows, keep="id").to_pandas()
+    assert frame["id"].tolist() == ids
+    assert frame["a"].isna().tolist() == [True, False, False, False]
+    assert set(frame["t"]) == {'say "NaN"'}

@@ -106,6 +106,14 @@ def iceberg(rows, tmp_path):
     return tmp_path / "db/t"
 
 
+def test_a_dropped_table_is_not_read_for_its_successor(iceberg, tmp_path):
+    with SqlCatalog("again", uri="sqlite:///:memory:", warehouse=tmp_path.as_uri()) as catalog:
+        catalog.create_namespace("db")
+        catalog.create_table("db.t", pa.schema({"a": pa.int64()})).append(pa.table({"a": [1, 2]}))
+    with pytest.raises(ValueError, match="the metadata of several tables"):
+        dfs.read(iceberg)
+
+
 def test_iceberg(iceberg, rows, tmp_path, cluster):
     live = rows.query("visits != 2").rename(columns={"dose": "mg", "noise": "dose"})
     moved = shutil.move(iceberg, tmp_path / "moved")

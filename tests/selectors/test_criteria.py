@@ -48,7 +48,9 @@ def test_picks_follow_the_definition(method, data, k, missing, batch):
     X, y = data
     with pytest.MonkeyPatch.context() as patch:
         in_small_steps(patch, batch)
-        selector = getattr(dfs, method)(k=k, missing=missing, discretizer=dfs.Discretizer(identifiers="keep")).fit(X, y)
+        selector = getattr(dfs, method)(
+            k=k, missing=missing, discretizer=dfs.Discretizer(nominal=True, identifiers="keep")
+        ).fit(X, y)
     assert selector.order_.tolist() == slow.pick_in_turn(method, as_lists(X), y.tolist(), k, missing == "spread")
     assert selector.get_support(indices=True).tolist() == sorted(selector.order_)
 
@@ -59,7 +61,10 @@ def test_fcbf_follows_the_definition(data, threshold, missing, batch):
     with pytest.MonkeyPatch.context() as patch:
         in_small_steps(patch, batch)
         fcbf = dfs.FCBF(
-            threshold=threshold, alpha=None, missing=missing, discretizer=dfs.Discretizer(identifiers="keep")
+            threshold=threshold,
+            alpha=None,
+            missing=missing,
+            discretizer=dfs.Discretizer(nominal=True, identifiers="keep"),
         ).fit(X, y)
     assert fcbf.order_.tolist() == slow.fcbf(as_lists(X), y.tolist(), threshold, missing == "spread")
 
@@ -67,7 +72,10 @@ def test_fcbf_follows_the_definition(data, threshold, missing, batch):
 @given(nominal_data(), st.integers(1, 9), st.sampled_from([0, 0.5, 3]), st.booleans(), st.sampled_from([1, 4096]))
 def test_mifs_follows_the_definition(data, k, beta, spread, batch):
     X, y = data
-    options = {"missing": "spread" if spread else "separate", "discretizer": dfs.Discretizer(identifiers="keep")}
+    options = {
+        "missing": "spread" if spread else "separate",
+        "discretizer": dfs.Discretizer(nominal=True, identifiers="keep"),
+    }
     with pytest.MonkeyPatch.context() as patch:
         in_small_steps(patch, batch)
         mifs = dfs.MIFS(k=k, beta=beta, **options).fit(X, y)
@@ -77,7 +85,10 @@ def test_mifs_follows_the_definition(data, k, beta, spread, batch):
 @given(nominal_data(), st.sampled_from([0, 0.05]), st.booleans(), st.sampled_from([1, 20, 2**20]))
 def test_fast_follows_the_definition(data, threshold, spread, pairs_in_band):
     X, y = data
-    options = {"missing": "spread" if spread else "separate", "discretizer": dfs.Discretizer(identifiers="keep")}
+    options = {
+        "missing": "spread" if spread else "separate",
+        "discretizer": dfs.Discretizer(nominal=True, identifiers="keep"),
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("dfs.search.merit.MOST_PAIRS_AT_ONCE", pairs_in_band)
         fast = dfs.FAST(threshold=threshold, alpha=None, **options).fit(X, y)

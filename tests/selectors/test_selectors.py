@@ -221,8 +221,11 @@ def test_a_dataset_is_matched_by_name(Xy, patients, tmp_path):
     patients[["outcome", "ward", "visits", "dose"]].to_parquet(tmp_path / "new.parquet")
     reduced = cfs.transform(dfs.read_parquet(tmp_path / "new.parquet", target="outcome", keep=["visits"]))
     pd.testing.assert_frame_equal(reduced.to_pandas(), patients[["visits", "dose", "ward", "outcome"]])
-    with pytest.raises(ValueError, match="no column 'dose'"):
+    with pytest.raises(ValueError, match="'dose' is a fitted feature, but it is no feature here"):
         cfs.transform(dfs.read_parquet(tmp_path / "new.parquet", exclude=["dose"]))
+    patients.drop(columns="dose").to_parquet(tmp_path / "new.parquet")
+    with pytest.raises(ValueError, match="no column 'dose'"):
+        cfs.transform(dfs.read_parquet(tmp_path / "new.parquet"))
 
 
 def test_a_selector_fitted_on_a_cluster_pickles_small_and_needs_none(cluster, computes):

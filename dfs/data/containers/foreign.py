@@ -1,4 +1,4 @@
-"""Containers of libraries that dfs does not import: Polars, AnnData and `pyarrow.dataset`."""
+"""Containers of libraries that dfs does not import: Polars, DuckDB, AnnData and `pyarrow.dataset`."""
 
 import re
 import sys
@@ -48,12 +48,16 @@ def lies_in_files(data: Any) -> bool:
     return True
 
 
-def unordered_step(query: Any) -> str | None:
-    """One in a Polars query after which the rows may come in any order."""
-    found = re.search(
-        r"(?m)^\s*(?:\w+ )?(JOIN|AGGREGATE|UNIQUE|SORT)\b|\.(shuffle|sample)\w*\(", query.explain(optimized=False)
-    )
-    return found and (found[1] or found[2]).lower()
+def unordered_step(data: Any) -> str | None:
+    """If it is a query of Polars or DuckDB, a step in it after which the rows may come in any order."""
+    if is_query(data):
+        steps = r"(?m)^\s*(?:\w+ )?(JOIN|AGGREGATE|UNIQUE|SORT)\b|\.(shuffle|sample)\w*\("
+        found = re.search(steps, data.explain(optimized=False))
+    elif _is(data, "duckdb", "DuckDBPyRelation"):
+        found = re.search(r"(?i)[\s_](JOIN|GROUP.BY|ORDER.BY|TOP.N|WINDOW|SAMPLE)\b|\b(random)\(", data.explain())
+    else:
+        return None
+    return found and (found[1] or found[2]).lower().replace("_", " ")
 
 
 def names_of(data: Any) -> list[str]:

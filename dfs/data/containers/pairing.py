@@ -7,7 +7,7 @@ import dask.array as da
 import pandas as pd
 
 from dfs.data.containers.convert import is_dask_frame, is_lazy
-from dfs.data.containers.foreign import is_query, unordered_step
+from dfs.data.containers.foreign import unordered_step
 from dfs.data.containers.forks import in_one_graph
 from dfs.data.containers.once import Lazy, checksums, computed_once
 from dfs.data.containers.steps import Steps
@@ -19,8 +19,7 @@ _WAY_OUT = "Take both as columns of one Dask frame, or as slices of one array, o
 def paired(**given: Any) -> list[Any]:
     """The same data in the same order. Lazy parts whose rows could move between runs are computed once, together."""
     _warn_of_indexes(given)
-    if queries := [name for name, part in given.items() if is_query(part)]:
-        _check_queries(given, queries)
+    _check_queries(given)
     lazy = {name: part for name, part in given.items() if is_lazy(part)}
     steps = {name: Steps(part.__dask_graph__().values()) for name, part in lazy.items()}
     if all(part_steps.are_plain for part_steps in steps.values()):
@@ -41,15 +40,15 @@ def paired(**given: Any) -> list[Any]:
     return list(given.values())
 
 
-def _check_queries(given: dict[str, Any], queries: list[str]) -> None:
-    """Polars may order the rows of a join or a group_by differently in each run, and labels come from another run."""
-    others = [name for name, part in given.items() if name != queries[0] and not isinstance(part, str | None)]
-    for name in queries if others else ():
-        if step := unordered_step(given[name]):
+def _check_queries(given: dict[str, Any]) -> None:
+    """A join or a grouping may order its rows differently in each run, and labels come from another run."""
+    parts = {name: part for name, part in given.items() if not isinstance(part, str | None)}
+    for name, part in parts.items() if len(parts) > 1 else ():
+        if step := unordered_step(part):
             raise InputError(
-                f"{name} is a Polars query with a step ({step}) that may order its rows differently in each run, so it "
-                f"does not pair with {' and '.join(other for other in (queries[0], *others) if other != name)}. "
-                "Call collect() once, and take all of them from that frame."
+                f"{name} is a query with a step ({step}) that may order its rows differently in each run, so it "
+                f"does not pair with {' and '.join(other for other in parts if other != name)}. "
+                "Run it once, by collect() or to_arrow_table(), and take all of them from the result."
             )
 
 

@@ -84,13 +84,15 @@ class Dialect(Head):
 
     def swallowed(self, table: pa.Table) -> list[int]:
         """Rows with a cell that holds whole lines, separators and all, as two stray quotes would make it."""
-        if self.separator not in "\t|" or self.n_cells < 2:  # The other separators are common in text.
-            return []
         rows = []
-        for cells in (column.chunk(0) for column in table.columns if column.type == CELLS):
-            n_lines, n_separators = (pc.count_substring(cells.dictionary, mark) for mark in ("\n", self.separator))
-            least = np.where(n_lines, np.asarray(n_lines) * (self.n_cells - 1), np.inf)
-            rows += np.flatnonzero((np.asarray(n_separators) >= least)[np.asarray(cells.indices)])[:1].tolist()
+        for cells in (column.chunk(0) for column in table.columns if column.type == CELLS and self.n_cells > 1):
+            n_lines = np.asarray(pc.count_substring(cells.dictionary, "\n"))
+            if not n_lines.any():
+                continue
+            spare = np.asarray(pc.count_substring(cells.dictionary, self.separator)) - n_lines * (self.n_cells - 1)
+            # The other separators are common in text, so there every cell of several lines must fit exactly.
+            if self.separator in "\t|" or not spare[n_lines > 0].any():
+                rows += np.flatnonzero(((n_lines > 0) & (spare >= 0))[np.asarray(cells.indices)])[:1].tolist()
         return sorted(rows)
 
     def _has_quotes(self, text: bytes) -> bool:

@@ -1,5 +1,6 @@
 """Apache Iceberg. pyiceberg plans the files, and reads each by the ids of its columns, less its deleted rows."""
 
+import json
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from dfs.data.dataset import Dataset
 from dfs.data.filters import Filters, filtered, parse_filters
 from dfs.data.storage.files import Path, locate, only_path, reaching
 from dfs.errors import InputError
-from dfs.formats.extras import library
+from dfs.formats.extras import damage_named, library
 from dfs.formats.options import ColumnOptions, reader
 
 METADATA = ".metadata.json"
@@ -52,4 +53,20 @@ def _latest(filesystem: AbstractFileSystem, root: str) -> str:
         raise InputError(
             f"{root!r} has {len(latest)} files of metadata for its version {wanted}. Name the one that its catalog has."
         )
+    # A table that is dropped leaves its files, and one of the same name starts its numbers again.
+    first = min(versions.values())
+    firsts = [path for path, version in versions.items() if version == first]
+    if len(firsts) > 1 or len(set(versions.values())) <= wanted - first:
+        with damage_named(root, "an Iceberg table"):
+            tables = {_table_id(filesystem, path) for path in [*firsts, *latest]}
+        if len(tables) > 1:
+            raise InputError(
+                f"{root!r} has the metadata of several tables, as when one was dropped and made again. "
+                "Name the file of metadata that its catalog has."
+            )
     return latest[0]
+
+
+def _table_id(filesystem: AbstractFileSystem, path: str) -> str | None:
+    with filesystem.open(path, compression="gzip" if path.endswith(f".gz{METADATA}") else None) as file:
+        return json.load(file).get("table-uuid")
