@@ -12,6 +12,7 @@ from dfs.data.calls import PATTERNS, PackedCalls
 from dfs.encoding.values import transposed
 from dfs.kernels.calls import planes_of_calls
 from dfs.kernels.coding import occurring
+from dfs.kernels.counting import plane_overlaps, plane_tile
 from dfs.kernels.decoding import unpack_planes
 from dfs.kernels.machine import TILE
 from dfs.kernels.planes import FEW, few_values, plane_totals, planes_of_columns, planes_of_rows
@@ -89,6 +90,15 @@ class Planes:
         return replace(
             self, words=words, codes=codes, totals=plane_totals(words, offsets, self.n_rows), offsets=offsets
         )
+
+    def overlaps(self, anchors: Self, columns: np.ndarray, partners: np.ndarray) -> np.ndarray:
+        """For each column and the anchor beside it, the rows in each plane of the one and each of the other."""
+        n_planes = np.diff(self.offsets) - 1
+        overlaps = np.zeros(n_planes[columns] @ (np.diff(anchors.offsets) - 1)[partners], np.int64)
+        tile = plane_tile(n_planes.max(), self.words.shape[1])
+        arrays = self.words, self.offsets, anchors.words, anchors.offsets, columns, partners
+        plane_overlaps(*arrays, tile=tile, anchor_tile=plane_tile(*anchors.words.shape), overlaps=overlaps)
+        return overlaps
 
     def occurring_in(self, rows: np.ndarray) -> np.ndarray:
         """For each code, whether a row of a mask has it."""

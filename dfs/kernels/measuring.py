@@ -15,6 +15,7 @@ from dfs.kernels.machine import at
 _UNIT = 2.0**56  # This leaves room for sums up to 128.
 _SMALL_EXPECTATION = 10.0
 _FEW_CELLS = 1024
+_KNOWN_BITS = 11
 
 Table = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 """Cells, row sums, column sums and the total."""
@@ -130,15 +131,79 @@ def _shared(table: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.
     return max(bits, 0) / _UNIT
 
 
+@helper
+def _recalled(count: int, above: int, row: int, column: int, total: int, known: np.ndarray) -> int:
+    """The term of `count` for the ratio ``above * total / (row * column)``, where `above` is the count or else 1.
+
+    Tables that follow each other share margins, and often cells, so `known` holds recent terms after their arguments.
+    """
+    bottom = float(row) * column
+    slot = np.uint64(count + 1021 * row * column) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _KNOWN_BITS)
+    if known[slot, 1] != bottom or known[slot, 0] != count or known[slot, 2] != total:
+        known[slot, 0] = count
+        known[slot, 1] = bottom
+        known[slot, 2] = total
+        known[slot, 3] = _term(float(count), float(above) * total, bottom, float(total))
+    return int(known[slot, 3])
+
+
+@kernel
+def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """(3, tables): the entropy of the rows, that of the columns, and their mutual information, in bits."""
+    longest = 0
+    for i in range(len(widths)):
+        longest = max(longest, heights[i], widths[i])
+    result = np.empty((3, len(widths)))
+    margins = np.empty((3, longest), np.int64)  # The last holds the columns of the table before.
+    of_cells = np.zeros((1 << _KNOWN_BITS, 4))
+    of_margins = np.zeros((1 << _KNOWN_BITS, 4))
+    first = of_columns = 0
+    for i in range(len(widths)):
+        height = np.uint64(heights[i])
+        width = np.uint64(widths[i])
+        total = 0
+        for b in range(width):
+            margins[1, b] = 0
+        for a in range(height):
+            in_row = 0
+            for b in range(width):
+                count = at(cells, first + np.int64(a * width + b))
+                margins[1, b] += count
+                in_row = in_row + count
+            margins[0, a] = in_row
+            total = total + in_row
+        bits = of_rows = 0
+        for a in range(height):
+            row = margins[0, a]
+            of_rows += _recalled(row, 1, row, 1, total, of_margins)
+            for b in range(width if row else np.uint64(0)):
+                count = at(cells, first + np.int64(a * width + b))
+                if count:
+                    bits += _recalled(count, count, row, margins[1, b], total, of_cells)
+        n_changed = np.int64(i == 0 or widths[i] != widths[i - 1])
+        for b in range(width):
+            n_changed += margins[1, b] != margins[2, b]
+            margins[2, b] = margins[1, b]
+        if n_changed:
+            of_columns = 0
+            for b in range(width):
+                of_columns += _recalled(margins[1, b], 1, margins[1, b], 1, total, of_margins)
+        result[0, i] = of_rows / _UNIT
+        result[1, i] = of_columns / _UNIT
+        result[2, i] = max(min(bits, of_rows, of_columns), 0) / _UNIT
+        first += np.int64(height * width)
+    return result
+
+
 @kernel
 def information(
     counts: np.ndarray, starts: np.ndarray, places: np.ndarray, widths: np.ndarray, n_classes: int
 ) -> np.ndarray:
-    """(3, tables): the entropy of the rows, that of the columns, and their mutual information, in bits.
+    """The same for tables that may be sparse, or have a third variable.
 
     `counts` is ragged by table: all its cells, or if there are `places`, those at these rising places within it. With
     `n_classes`, the columns are each class within each value of W, and it gives only I(X; C | W), as the last.
-    Searches spend their time here, so it visits just the cells that are not zero.
+    It visits just the cells that are not zero.
     """
     longest = widest = 0
     for i, width in enumerate(widths):

@@ -1,9 +1,11 @@
 """The driver's cache of the correlations between features. It holds a bounded number of pairs."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
+from dfs.data.blocks import compact
 from dfs.runtime import progress
 
 Counter = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -12,7 +14,7 @@ Counter = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 WEKA_ZERO = 1e-6
 MOST_PAIRS_AT_ONCE = 2**20
 """The largest rectangle to ask for, unless a single row of it is larger."""
-_MOST_HELD = 2**22  # An entry takes 16 bytes, and a pair has two.
+_MOST_HELD = 2**25  # This is 256 MB.
 
 
 class Correlations:
@@ -24,9 +26,7 @@ class Correlations:
         self._counter = counter
         self._weka_rules = weka_rules
         self.relevance = _as_weka(relevance, 0.0) if weka_rules else relevance
-        # Each pair is held both ways round, sorted by anchor * n_features + column, so a feature's pairs are a run.
-        self._keys = np.empty(0, np.int64)
-        self._values = np.empty(0)
+        self._held = _Held(len(relevance))
 
     def __len__(self) -> int:
         return len(self.relevance)
@@ -43,71 +43,110 @@ class Correlations:
 
         Outside the mask `wanted` it may have NaN. If it takes a round trip, the anchors in `ahead` are counted too.
         """
-        wanted = np.ones((len(anchors), len(columns)), bool) if wanted is None else wanted
-        values = self._look_up(anchors, columns)
-        if not np.isnan(values[wanted]).any():
+        values = self.at_hand(anchors, columns)
+        lacking = np.isnan(values) if wanted is None else wanted & np.isnan(values)
+        if not lacking.any():
             return values
-        if len(self._keys) > _MOST_HELD:
-            self._keys = np.empty(0, np.int64)
-            self._values = np.empty(0)
-        wanted = wanted & np.isnan(values)
         ahead = anchors[:0] if ahead is None else np.setdiff1d(ahead, anchors)
-        self._fetch(np.append(anchors, ahead), columns, np.vstack([wanted, np.isnan(self._look_up(ahead, columns))]))
-        return np.where(wanted, self._look_up(anchors, columns), values)
+        more = self.at_hand(ahead, columns)
+        lacking = np.vstack([lacking, np.isnan(more)])
+        return self._completed(np.append(anchors, ahead), columns, np.vstack([values, more]), lacking)[: len(anchors)]
 
     def in_passing(self, anchors: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The same for rising features that have none in common, and whose pairs are not worth holding."""
-        values = self._look_up(anchors, columns)
-        unknown = np.isnan(values)
-        if unknown.any():
-            values[unknown] = self._count(anchors, columns, unknown)
+        values = self.at_hand(anchors, columns)
+        self._count(anchors, columns, np.isnan(values), values)
         return values
 
-    def held(self, anchor: int) -> tuple[np.ndarray, np.ndarray]:
-        """The features whose SU with one is at hand, and those SUs."""
-        start, stop = np.searchsorted(self._keys, [anchor * len(self), (anchor + 1) * len(self)])
-        return self._keys[start:stop] - anchor * len(self), self._values[start:stop]
+    def at_hand(self, anchors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The same without counting, and so with NaN for each pair that is not held."""
+        values = self._held.look_up(anchors, columns)
+        values[anchors[:, None] == columns] = 0.0
+        return values
 
     def ruled(self, su: np.ndarray) -> np.ndarray:
         """What the search takes the SU of two different features to be."""
         return _as_weka(su, 1.0) if self._weka_rules else su
 
-    def _fetch(self, anchors: np.ndarray, columns: np.ndarray, wanted: np.ndarray) -> None:
-        """Count some pairs of a rectangle in one round trip, and hold them."""
-        wanted = wanted[np.ix_(np.argsort(anchors), np.argsort(columns))]
-        anchors = np.sort(anchors)
-        columns = np.sort(columns)
+    def _completed(
+        self, anchors: np.ndarray, columns: np.ndarray, values: np.ndarray, lacking: np.ndarray
+    ) -> np.ndarray:
+        """The `values` of a rectangle, with the pairs that are `lacking` counted in one round trip, and held."""
         # Features on both sides give each pair twice.
-        _, rows, places = np.intersect1d(anchors, columns, assume_unique=True, return_indices=True)
-        square = wanted[np.ix_(rows, places)]
-        wanted[np.ix_(rows, places)] = np.triu(square | square.T)
-        values = self._count(anchors, columns, wanted)
-        rows, places = np.nonzero(wanted)
-        first = anchors[rows]
-        second = columns[places]
-        self._store(np.append(first * len(self) + second, second * len(self) + first), np.tile(values, 2))
+        square = np.ix_(*np.intersect1d(anchors, columns, assume_unique=True, return_indices=True)[1:])
+        lacking[square] = np.triu(lacking[square] | lacking[square].T)
+        self._count(anchors, columns, lacking, values)
+        values[square] = np.fmax(values[square], values[square].T)
+        busy = lacking.any(axis=1)
+        if math.prod(self._held.shape_with(anchors[busy], columns)) > _MOST_HELD:
+            self._held = _Held(len(self))
+        self._held.store(anchors[busy], columns, values[busy])
+        return values
 
-    def _count(self, anchors: np.ndarray, columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        busy = wanted.any(axis=1)
-        values = self._counter(anchors[busy], columns, wanted[busy])[wanted[busy]]
-        self.n_pairs += len(values)
+    def _count(self, anchors: np.ndarray, columns: np.ndarray, wanted: np.ndarray, values: np.ndarray) -> None:
+        """Write the `wanted` pairs into `values`."""
+        rows = np.flatnonzero(wanted.any(axis=1))
+        if not len(rows):
+            return
+        rows = rows[np.argsort(anchors[rows])]
+        rising = compact(np.argsort(columns))
+        asked = wanted[rows]
+        counted = np.empty(asked.shape)
+        counted[:, rising] = self._counter(anchors[rows], columns[rising], asked[:, rising])
+        values[rows] = np.where(asked, counted, values[rows])
+        self.n_pairs += int(np.count_nonzero(asked))
         progress.note(f"{self.n_pairs:,} pairs counted")
+
+
+class _Held:
+    """A matrix with a column for each feature that has been an anchor, and a row for each counted against one.
+
+    A search comes back to the same few features, so it is well filled. All others share row 0 and column 0, of NaN.
+    """
+
+    def __init__(self, n_features: int) -> None:
+        self._anchors = _Places(n_features)
+        self._others = _Places(n_features)
+        self.values = np.full((1, 1), np.nan)
+
+    def look_up(self, anchors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(anchors, columns). A pair may have been counted either way round."""
+        values = self.values[np.ix_(self._others.of[columns], self._anchors.of[anchors])].T
+        turned = np.flatnonzero(self._anchors.of[columns])
+        mirrored = self.values[np.ix_(self._others.of[anchors], self._anchors.of[columns[turned]])]
+        values[:, turned] = np.fmax(values[:, turned], mirrored)
         return values
 
-    def _look_up(self, anchors: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """NaN where unknown."""
-        keys = anchors[:, None] * len(self) + columns
-        values = np.where(anchors[:, None] == columns, 0.0, np.nan)
-        if len(self._keys):
-            places = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
-            values = np.where(self._keys[places] == keys, self._values[places], values)
-        return values
+    def shape_with(self, anchors: np.ndarray, columns: np.ndarray) -> tuple[int, int]:
+        """What it would grow to, to take these."""
+        height, width = self.values.shape
+        return self._others.room_with(columns, height), self._anchors.room_with(anchors, width)
 
-    def _store(self, keys: np.ndarray, values: np.ndarray) -> None:
-        order = np.argsort(keys)
-        places = np.searchsorted(self._keys, keys[order])
-        self._keys = np.insert(self._keys, places, keys[order])
-        self._values = np.insert(self._values, places, values[order])
+    def store(self, anchors: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+        more = np.subtract(self.shape_with(anchors, columns), self.values.shape)
+        if more.any():
+            self.values = np.pad(self.values, [(0, more[0]), (0, more[1])], constant_values=np.nan)
+        self.values[np.ix_(self._others.giving(columns), self._anchors.giving(anchors))] = values.T
+
+
+class _Places:
+    """The place of each feature along one side of that matrix."""
+
+    def __init__(self, n_features: int) -> None:
+        self.of = np.zeros(n_features, np.int64)
+        self._n_used = 1
+
+    def room_with(self, features: np.ndarray, room: int) -> int:
+        """It grows by at least a half, so that the matrix is seldom copied."""
+        needed = self._n_used + int(np.count_nonzero(self.of[features] == 0))
+        return room if needed <= room else min(max(needed, room * 3 // 2), len(self.of) + 1)
+
+    def giving(self, features: np.ndarray) -> np.ndarray:
+        """Their places, of which some may be new."""
+        new = features[self.of[features] == 0]
+        self.of[new] = self._n_used + np.arange(len(new))
+        self._n_used += len(new)
+        return self.of[features]
 
 
 def _as_weka(values: np.ndarray, for_zero: float) -> np.ndarray:

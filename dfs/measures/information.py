@@ -6,7 +6,7 @@ import numpy as np
 
 from dfs.counting.tables import SparseTables, Tables, as_tables
 from dfs.kernels.few_rows import FEW_ROWS, looked_up_gain
-from dfs.kernels.measuring import information, spread_conditional, spread_information
+from dfs.kernels.measuring import dense_information, information, spread_conditional, spread_information
 
 _ROUNDING = 2.0**-40
 _CELLS_PER_ENTRY = 12  # Past this, sorting sparse tables is quicker than spelling them out.
@@ -50,6 +50,8 @@ def search_gain(counted: Tables | SparseTables, n_classes: int, total: int, spre
 
 def _information(counted: Tables | SparseTables, n_classes: int, spread: bool) -> np.ndarray:
     counted = _quickest(counted)
+    if isinstance(counted, Tables) and not n_classes and not spread:
+        return dense_information(counted.cells, counted.heights, counted.widths)
     counts, starts, places = _entries(counted)
     widths = counted.widths
     if not spread:

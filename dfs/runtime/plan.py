@@ -229,6 +229,21 @@ def tile_cells() -> int:
     return max(block_cells() // 2, 2**12)
 
 
+def cached_tile_cells() -> int:
+    """Few enough to stay in the processor's cache from one band to the next."""
+    return max(block_cells() // 8, 2**12)
+
+
+def counts_bands_in_turn(n_bands: int, n_table_cells: int, n_anchor_cells: int) -> bool:
+    """Whether one task counts a tile in all bands, which on a cluster would make the blocks travel.
+
+    Threads run whatever became ready last. They would count one band for all tiles, and hold its tables until the next.
+    """
+    if n_bands == 1 or 4 * n_table_cells < n_anchor_cells or n_table_cells < 4 * cached_tile_cells():
+        return False
+    return not is_on_cluster() and n_table_cells >= 2 * len(thread_memories()) * cached_tile_cells()
+
+
 def pairs_per_round_trip(n_rows: int) -> int:
     """How many pairs cost about as much as the round trip that fetches them."""
     return int(np.clip(2**25 // n_rows, 64, 4096))

@@ -1,5 +1,7 @@
 """Bounds on the merits of all subsets that add one feature to a parent, kept up as the parent moves."""
 
+import math
+
 import numpy as np
 
 from dfs.search.merit import Merit, fixed
@@ -30,9 +32,9 @@ class Children:
             su = self._correlations.between(np.array([self._parent[turn]]), columns)
             self._add(columns, su, np.True_, -1)
         for turn in range(n_shared, len(parent)):
-            columns, su = self._correlations.held(parent[turn])
-            ready = self._n_known[columns] == turn
-            self._add(columns[ready], su[None, ready], np.True_, 1)
+            columns = np.flatnonzero(self._n_known == turn)
+            su = self._correlations.at_hand(np.array([parent[turn]]), columns)
+            self._add(columns, su, ~np.isnan(su), 1)
         self._parent = parent
         self._redundancy = redundancy
 
@@ -48,16 +50,24 @@ class Children:
 
         A member, or a copy of one, has no child. Its bound is -inf.
         """
-        members = np.array(self._parent, np.int64)
-        relevance = self._merit.relevance + self._merit.relevance[members].sum()
-        bounds = self._merit(len(members) + 1, relevance, self._sums + float(self._redundancy))
-        bounds[members] = -np.inf
-        bounds[self._n_copies > 0] = -np.inf
-        return bounds, len(members) - self._n_known
+        return self._merits(self._sums), len(self._parent) - self._n_known
+
+    def guesses(self) -> np.ndarray:
+        """Likely merits: an unknown pair is taken to be like those within the parent."""
+        size = len(self._parent)
+        return self._merits(self._sums + (size - self._n_known) * (self._redundancy / max(math.comb(size, 2), 1)))
 
     def redundancy_with(self, column: int) -> int:
         """Of a child whose merit is exact."""
         return self._redundancy + int(self._sums[column])
+
+    def _merits(self, sums: np.ndarray) -> np.ndarray:
+        members = np.array(self._parent, np.int64)
+        relevance = self._merit.relevance + self._merit.relevance[members].sum()
+        merits = self._merit(len(members) + 1, relevance, sums + float(self._redundancy))
+        merits[members] = -np.inf
+        merits[self._n_copies > 0] = -np.inf
+        return merits
 
     def _add(self, columns: np.ndarray, su: np.ndarray, wanted: np.ndarray | np.bool_, sign: int) -> None:
         """`su` is (members, columns)."""

@@ -54,8 +54,8 @@ def test_pruned_search_equals_unpruned(problem, weight, max_stale, margin, max_f
 @given(problems(), weights, st.integers(1, 6), batches)
 def test_a_cache_that_forgets_changes_nothing_and_stays_small(problem, weight, max_stale, batch):
     correlations, sizes = cache_of(*problem, batch), []
-    store = correlations._store
-    correlations._store = lambda *pairs: (store(*pairs), sizes.append(len(correlations._keys)))
+    count = correlations._counter
+    correlations._counter = lambda *pairs: (sizes.append(correlations._held.values.size), count(*pairs))[1]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cache, "_MOST_HELD", 20)
         patch.setattr(searches, "MOST_PAIRS_AT_ONCE", 10)
@@ -136,3 +136,16 @@ def test_weka_rules_round_and_replace_zero():
     rounded = float(np.float32(0.1))
     assert correlations.relevance.tolist() == [0, rounded, 0.5]
     assert Merit(correlations, 1.0).against(np.array([0]), np.arange(3)).tolist() == [[0, 1, rounded]]
+
+
+def test_a_long_search_takes_few_round_trips():
+    """Each feature is a little like all others, so that a bound goes stale with every pick."""
+    rng = np.random.default_rng(0)
+    su = np.triu(rng.exponential(1e-4, (2000, 2000)), 1)
+    relevance, su, trips = rng.uniform(0.5, 1, 2000) ** 8, su + su.T, []
+    correlations = cache_of(relevance, su, batch=4096)
+    count = correlations._counter
+    correlations._counter = lambda *pairs: (trips.append(1), count(*pairs))[1]
+    found = best_first(Merit(correlations, 1.0), 1, 0.0, 9999).subset
+    assert found == best_first(Merit(cache_of(relevance, su, batch=2**22), 1.0), 1, 0.0, 9999).subset
+    assert len(found) > 20 * len(trips)

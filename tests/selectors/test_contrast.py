@@ -8,6 +8,8 @@ import pytest
 from scipy import sparse
 
 import dfs
+from dfs.counting import count
+from dfs.counting.tables import merge_tables
 
 from workloads import WORKLOADS
 
@@ -161,3 +163,18 @@ def test_the_table_of_paja_and_pancerz():
     hundredths = [[8, 6, 3, 7, 0, 0, 1, 6, 1], [5, 8, 3, 5, 0, 0, 1, 2, 1], [2, 2, 1, 2, 0, 0, 0, 1, 0]]
     ours = table.loc[names, ["info_gain", "gain_ratio", "gini"]] * [100, 100, 50]
     np.testing.assert_allclose(ours.T, hundredths, atol=1)
+
+
+def test_threads_hold_no_tables_of_one_band_for_the_next(monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = sparse.random_array((3000, 400), density=0.02, rng=rng, format="csr").ceil(), rng.permutation(3000) % 40
+    whole = dfs.Contrast(task="classification").fit(X, np.where(X[:, [0]].toarray()[:, 0], 0, y))
+    merges = []
+    monkeypatch.setattr(
+        count, "merge_tables", lambda parts: (merges.append(parts[0].heights @ parts[0].widths), merge_tables(parts))[1]
+    )
+    with dask.config.set({"dfs.block-cells": 2**15}):
+        banded = dfs.Contrast(task="classification").fit(X, np.where(X[:, [0]].toarray()[:, 0], 0, y))
+    assert (banded.threshold_, banded.get_support().tolist()) == (whole.threshold_, whole.get_support().tolist())
+    assert whole.get_support()[0]
+    assert sum(merges) < 400 * 3 * 41 * 2

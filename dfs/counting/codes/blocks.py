@@ -1,14 +1,15 @@
 """The three layouts of a block of codes. Each has a `count`, which is where codes become tables or sums."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dfs.counting.tables import SparseTables, Tables, largest_table
+from dfs.counting.tables import SparseTables, Tables, largest_table, merge_tables
 from dfs.data.blocks import compact
 from dfs.encoding.codebook import Codebook, encode, encode_numbers
 from dfs.encoding.floats import FloatBlock, filled
@@ -24,6 +25,7 @@ from dfs.kernels.summing import sum_bytes, sum_planes, sum_sparse, sum_totals
 _MOST_BINS_AGAINST_PLANES = 64
 _MOST_CELLS_FROM_PLANES = 600
 _MOST_PLANES_WALKED = 4
+_CELLS_PER_TALLY = 8  # An entry of a sparse table costs about as much as this many cells.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class Anchors:
         if self.rows is None:
             return bins
         return np.minimum(bins | ~self.rows * np.uint16(2**16 - 1), self.sizes[:, None].astype(np.uint16))
+
+    @cached_property
+    def bins_by_row(self) -> np.ndarray:
+        return np.ascontiguousarray(self.bins.T)
 
     @cached_property
     def planes(self) -> Planes:
@@ -111,6 +117,13 @@ class CodeBlock(ABC):
         With sums, a table has a column for each of them in each bin of the anchor.
         """
 
+    def count_onto(self, counted: Tables | SparseTables, *request: Any) -> Tables | SparseTables:
+        """Its `count`, added to that of other rows, whose cells it may write to."""
+        more = self.count(*request)
+        if isinstance(counted, Tables) and isinstance(more, Tables):
+            return replace(counted, cells=np.add(counted.cells, more.cells, out=counted.cells))
+        return merge_tables([counted, more])
+
     def __sizeof__(self) -> int:
         return sum(part.__sizeof__() if not hasattr(part, "nbytes") else part.nbytes for part in vars(self).values())
 
@@ -154,7 +167,7 @@ class ByteBlock(CodeBlock):
         small = (sizes <= largest_table(self.codes.shape[1])) | (anchors.depth > 1)
         pairs = [per_pair[small] for per_pair in (columns, partners, heights, widths)]
         numbers = anchors.numbers
-        cells = count_bytes(*arrays, *pairs) if numbers is None else sum_bytes(*arrays, numbers, *pairs)  # type: ignore[call-arg]
+        cells = _counted(count_bytes, arrays, pairs) if numbers is None else sum_bytes(*arrays, numbers, *pairs)  # type: ignore[call-arg]
         if small.all():
             return Tables(cells, heights, widths * anchors.depth)
         firsts = offsets_of(sizes)
@@ -218,7 +231,8 @@ class BitBlock(CodeBlock):
         arrays = [*self.planes.arrays, lookups.values, lookups.offsets]
         pairs = [columns, partners, heights, widths]
         if anchors.numbers is None:
-            return Tables(count_planes(*arrays, *anchors.planes.arrays, *pairs), heights, widths)
+            count = partial(count_planes, overlaps=self.planes.overlaps(anchors.planes, columns, partners))
+            return Tables(_counted(count, [*arrays[1:], *anchors.planes.arrays[1:]], pairs), heights, widths)
         arrays += [anchors.bins, anchors.totals, anchors.numbers]
         return Tables(sum_planes(*arrays, *pairs), heights, widths * anchors.depth)
 
@@ -263,16 +277,14 @@ class SparseBlock(CodeBlock):
     def count(
         self, columns: np.ndarray, heights: np.ndarray, lookups: Ragged | None, anchors: Anchors, partners: np.ndarray
     ) -> Tables | SparseTables:
-        lookups = _or_unchanged(lookups, columns, heights)
         offsets = self.stored.offsets
         widths = anchors.sizes[partners]
-        arrays: list[Any] = [self.stored.values, self.rows, offsets, self.defaults, lookups.values, lookups.offsets]
-        arrays += [anchors.bins, anchors.totals]
+        arrays: list[Any] = [*self._arrays(columns, heights, lookups), anchors.bins, anchors.totals]
         pairs = columns, partners, heights, widths
         numbers = anchors.numbers
         # A column of tf-idf has a code for nearly every value in the data, and one block holds few of them.
         most_entries = int((offsets[columns + 1] - offsets[columns] + widths).sum())
-        if 2 * most_entries < heights @ widths and anchors.depth <= 2:
+        if _CELLS_PER_TALLY * most_entries < heights @ widths and anchors.depth <= 2:
             depth = anchors.depth
             entries = []
             for place, amounts in enumerate([np.empty(0, np.int64)] if numbers is None else numbers.T):
@@ -282,8 +294,23 @@ class SparseBlock(CodeBlock):
                 entries.append((places * depth + place, counts))
             places, counts = map(np.concatenate, zip(*entries, strict=True))
             return SparseTables(places, counts, heights, widths * depth)
-        cells = count_sparse(*arrays, *pairs) if numbers is None else sum_sparse(*arrays, numbers, *pairs)  # type: ignore[call-arg]
-        return Tables(cells, heights, widths * anchors.depth)
+        if numbers is not None:
+            return Tables(sum_sparse(*arrays, numbers, *pairs), heights, widths * anchors.depth)  # type: ignore[call-arg]
+        empty = Tables(np.zeros(heights @ widths, np.int64), heights, widths)
+        return self.count_onto(empty, columns, heights, lookups, anchors, partners)
+
+    def count_onto(self, counted: Tables | SparseTables, *request: Any) -> Tables | SparseTables:
+        """Against many classes its tables are far larger than what it stores, so it makes none of its own."""
+        columns, heights, lookups, anchors, partners = request
+        if not isinstance(counted, Tables) or anchors.numbers is not None:
+            return super().count_onto(counted, *request)
+        arrays: list[Any] = [*self._arrays(columns, heights, lookups), anchors.bins_by_row, anchors.totals]
+        count_sparse(*arrays, columns, partners, heights, counted.widths, cells=counted.cells)  # type: ignore[call-arg, misc]
+        return counted
+
+    def _arrays(self, columns: np.ndarray, heights: np.ndarray, lookups: Ragged | None) -> list[np.ndarray]:
+        lookups = _or_unchanged(lookups, columns, heights)
+        return [self.stored.values, self.rows, self.stored.offsets, self.defaults, lookups.values, lookups.offsets]
 
 
 def coded_block(block: Prepared, codebook: Codebook, fills: np.ndarray | None, first_row: int) -> CodeBlock:
@@ -298,6 +325,14 @@ def coded_block(block: Prepared, codebook: Codebook, fills: np.ndarray | None, f
         return BitBlock(first_row, codes)
     few = suits_planes(codebook.tops.sizes.max(), codes.shape[1])
     return BitBlock(first_row, Planes.of(codes)) if few else ByteBlock(first_row, codes)
+
+
+def _counted(count: Callable[..., None], arrays: Sequence[np.ndarray], pairs: Sequence[np.ndarray]) -> np.ndarray:
+    """The cells that a counting kernel fills."""
+    *_, heights, widths = pairs
+    cells = np.zeros(heights @ widths + 1, np.int64)
+    count(*arrays, *pairs, cells=cells)
+    return cells[:-1]
 
 
 def _or_unchanged(lookups: Ragged | None, columns: np.ndarray, heights: np.ndarray) -> Ragged:
