@@ -65,30 +65,39 @@ def wild_fences(values: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> 
 
 
 @helper
-def _nearest_level(value: float, levels: np.ndarray) -> float:
-    """Of two that are as near, the lower."""
-    place = 0
+def _nearest_levels(values: np.ndarray, levels: np.ndarray, found: np.ndarray) -> None:
+    """Of two that are as near, the lower. A level at a time, so that many values are done at once."""
+    for i in range(len(values)):
+        found[i] = values[i] if np.isnan(values[i]) else levels[0]
     for above in range(1, len(levels)):
-        place += value > levels[above - 1] / 2 + levels[above] / 2
-    return levels[place]
+        level = levels[above]
+        middle = levels[above - 1] / 2 + level / 2
+        for i in range(len(values)):
+            found[i] = level if values[i] > middle else found[i]
 
 
 @kernel
 def adjusted(
-    values: np.ndarray, offsets: np.ndarray, fences: np.ndarray, levels: np.ndarray, level_offsets: np.ndarray
-) -> np.ndarray:
+    values: np.ndarray,
+    offsets: np.ndarray,
+    fences: np.ndarray,
+    levels: np.ndarray,
+    level_offsets: np.ndarray,
+    out: np.ndarray,
+) -> None:
     """The values as `Adjustments` describes them."""
-    found = np.empty(len(values))
     for column in range(len(fences)):
         known_levels = levels[level_offsets[column] : level_offsets[column + 1]]
-        for i in range(offsets[column], offsets[column + 1]):
+        start = offsets[column]
+        stop = offsets[column + 1]
+        if len(known_levels) and known_levels[-1] != np.inf:
+            _nearest_levels(values[start:stop], known_levels, out[start:stop])
+            continue
+        for i in range(start, stop):
             value = values[i]
             if np.isnan(value):
-                found[i] = value
-            elif not len(known_levels):
-                found[i] = min(max(value, fences[column, 0]), fences[column, 1]) if np.isfinite(value) else value
-            elif known_levels[-1] == np.inf:
-                found[i] = value if known_levels[np.searchsorted(known_levels, value)] == value else np.inf
+                out[i] = value
+            elif len(known_levels):
+                out[i] = value if known_levels[np.searchsorted(known_levels, value)] == value else np.inf
             else:
-                found[i] = _nearest_level(value, known_levels)
-    return found
+                out[i] = min(max(value, fences[column, 0]), fences[column, 1]) if np.isfinite(value) else value

@@ -14,8 +14,7 @@ from dfs.kernels.machine import at
 
 _UNIT = 2.0**56  # This leaves room for sums up to 128.
 _SMALL_EXPECTATION = 10.0
-_FEW_CELLS = 1024
-_KNOWN_BITS = 11
+_MEMO_BITS = 11
 
 Table = tuple[np.ndarray, np.ndarray, np.ndarray, float]
 """Cells, row sums, column sums and the total."""
@@ -132,19 +131,30 @@ def _shared(table: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.
 
 
 @helper
-def _recalled(count: int, above: int, row: int, column: int, total: int, known: np.ndarray) -> int:
-    """The term of `count` for the ratio ``above * total / (row * column)``, where `above` is the count or else 1.
+def _memo() -> np.ndarray:
+    """Recent terms, each after three numbers that it depends on. Tables that follow each other share many."""
+    memo = np.empty((1 << _MEMO_BITS, 4))
+    for slot in range(len(memo)):
+        memo[slot, 2] = -1.0
+    return memo
 
-    Tables that follow each other share margins, and often cells, so `known` holds recent terms after their arguments.
-    """
+
+@helper
+def _slot(key: int) -> np.uint64:
+    return np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _MEMO_BITS)
+
+
+@helper
+def _recalled(count: int, above: int, row: int, column: int, total: int, memo: np.ndarray) -> int:
+    """The term of `count` for the ratio ``above * total / (row * column)``, where `above` is the count or else 1."""
     bottom = float(row) * column
-    slot = np.uint64(count + 1021 * row * column) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _KNOWN_BITS)
-    if known[slot, 1] != bottom or known[slot, 0] != count or known[slot, 2] != total:
-        known[slot, 0] = count
-        known[slot, 1] = bottom
-        known[slot, 2] = total
-        known[slot, 3] = _term(float(count), float(above) * total, bottom, float(total))
-    return int(known[slot, 3])
+    slot = _slot(count + 1021 * row * column)
+    if memo[slot, 1] != bottom or memo[slot, 0] != count or memo[slot, 2] != total:
+        memo[slot, 0] = count
+        memo[slot, 1] = bottom
+        memo[slot, 2] = total
+        memo[slot, 3] = _term(float(count), float(above) * total, bottom, float(total))
+    return int(memo[slot, 3])
 
 
 @kernel
@@ -155,13 +165,14 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         longest = max(longest, heights[i], widths[i])
     result = np.empty((3, len(widths)))
     margins = np.empty((3, longest), np.int64)  # The last holds the columns of the table before.
-    of_cells = np.zeros((1 << _KNOWN_BITS, 4))
-    of_margins = np.zeros((1 << _KNOWN_BITS, 4))
+    of_cells = _memo()
+    of_margins = _memo()
     first = of_columns = 0
     for i in range(len(widths)):
         height = np.uint64(heights[i])
         width = np.uint64(widths[i])
         total = 0
+        one = np.int64(1)  # A literal would have the helper compiled once more.
         for b in range(width):
             margins[1, b] = 0
         for a in range(height):
@@ -175,7 +186,7 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         bits = of_rows = 0
         for a in range(height):
             row = margins[0, a]
-            of_rows += _recalled(row, 1, row, 1, total, of_margins)
+            of_rows += _recalled(row, one, row, one, total, of_margins)
             for b in range(width if row else np.uint64(0)):
                 count = at(cells, first + np.int64(a * width + b))
                 if count:
@@ -187,11 +198,11 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         if n_changed:
             of_columns = 0
             for b in range(width):
-                of_columns += _recalled(margins[1, b], 1, margins[1, b], 1, total, of_margins)
+                of_columns += _recalled(margins[1, b], one, margins[1, b], one, total, of_margins)
         result[0, i] = of_rows / _UNIT
         result[1, i] = of_columns / _UNIT
         result[2, i] = max(min(bits, of_rows, of_columns), 0) / _UNIT
-        first += np.int64(height * width)
+        first += heights[i] * widths[i]
     return result
 
 
@@ -325,35 +336,40 @@ def _null_deviance(row: float, column: float, total: float) -> float:
     return deviance / weights
 
 
+@helper
+def _recalled_deviance(row: float, column: float, total: float, memo: np.ndarray) -> int:
+    """As a share of the total, in fixed point."""
+    slot = _slot(int(row) + 1021 * int(column))
+    if memo[slot, 0] != row or memo[slot, 1] != column or memo[slot, 2] != total:
+        memo[slot, 0] = row
+        memo[slot, 1] = column
+        memo[slot, 2] = total
+        memo[slot, 3] = _fixed(_null_deviance(row, column, total) / total)
+    return int(memo[slot, 3])
+
+
 @kernel
 def g_test(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, known_only: bool) -> np.ndarray:
     """(4, tables): G, its degrees of freedom, and under independence its mean and the chance of this very table."""
     result = np.zeros((4, len(widths)))
     room = _room(offsets)
+    given = np.empty(1)
+    memo = _memo()
     for i in range(len(widths)):
         table, rows, columns, total = _table(cells[offsets[i] : offsets[i + 1]], widths[i], int(known_only), room)
         if min(_occupied(rows), _occupied(columns)) < 2:
             continue
-        given = np.full(1, total)
+        given[0] = total
         mean = 0
         log_chance = -_fixed(math.lgamma(total + 1) / total)
         result[0, i] = 2 * math.log(2.0) * total * _shared(table, rows, columns, given, total)
-        for count in table.flat:
-            log_chance -= _fixed(math.lgamma(count + 1) / total) if count > 1 else 0
-        if table.size > _FEW_CELLS:  # A large table has few distinct margins, and sorted they come in runs.
-            rows.sort()
-            columns.sort()
         for a in range(len(rows)):
-            if a == 0 or rows[a] != rows[a - 1]:
-                of_row = term = 0
-                for b in range(len(columns) if rows[a] else 0):
-                    if b == 0 or columns[b] != columns[b - 1]:
-                        term = _fixed(_null_deviance(rows[a], columns[b], total) / total) if columns[b] else 0
-                    of_row += term
-            mean += of_row
-        for margin in (rows, columns):
-            for count in margin:
-                log_chance += _fixed(math.lgamma(count + 1) / total)
+            log_chance += _fixed(math.lgamma(rows[a] + 1) / total)
+            for b in range(len(columns) if rows[a] else 0):
+                log_chance -= _fixed(math.lgamma(table[a, b] + 1) / total) if table[a, b] > 1 else 0
+                mean += _recalled_deviance(rows[a], columns[b], total, memo) if columns[b] else 0
+        for b in range(len(columns)):
+            log_chance += _fixed(math.lgamma(columns[b] + 1) / total)
         result[1, i] = (_occupied(rows) - 1) * (_occupied(columns) - 1)
         result[2, i] = mean / _UNIT * total
         result[3, i] = math.exp(log_chance / _UNIT * total)

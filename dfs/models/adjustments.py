@@ -90,7 +90,9 @@ class Adjustments:
         return filled(changed, np.where(has_zeros, zeros, 0))
 
     def _values(self, values: Ragged) -> np.ndarray:
-        return adjusted(values.values, values.offsets, self.fences, self.levels.values, self.levels.offsets)
+        found = np.empty(len(values.values))
+        adjusted(values.values, values.offsets, self.fences, self.levels.values, self.levels.offsets, out=found)
+        return found
 
 
 def occurring(counted: CodeCounts) -> np.ndarray:
