@@ -4,7 +4,6 @@ Each such column has a grid of its own, so MDL cuts a column and its copy in sli
 falls short of 1. Quantiles hardly move with the grid.
 """
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -30,7 +29,7 @@ def seeing_copies(counter: Counter, binned: BinnedData, candidates: np.ndarray, 
 
     @cache
     def in_quantiles() -> CodeColumns:
-        return binned.under(replace(binned.binning, method="quantile", n_bins=_N_QUANTILES)).features[candidates]
+        return binned.in_quantiles(candidates, _N_QUANTILES)
 
     def count(anchors: np.ndarray, columns: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         su = counter(anchors, columns, wanted)

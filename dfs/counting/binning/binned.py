@@ -20,9 +20,9 @@ from dfs.data.dataset import Dataset, roles_of
 from dfs.data.schema import MOST_LEVELS
 from dfs.encoding.bins import BinningOptions, Identifiers, Kind
 from dfs.errors import InputError, listing, warn
-from dfs.kernels.ragged import Ragged
+from dfs.kernels.ragged import Ragged, offsets_of
 from dfs.runtime import progress
-from dfs.runtime.graph import Graph, call, gathered, map_chunks, persist
+from dfs.runtime.graph import Graph, Node, call, gathered, map_chunks, persist
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,22 @@ class BinnedData:
         if binning.method != "mdl" or (self.kinds >= Kind.NOMINAL).all():
             alike = replace(alike, quantile_fallback=binning.quantile_fallback)
         return replace(self, binning=binning) if alike == binning else bin_training_set(self.training, binning)
+
+    def in_quantiles(self, columns: np.ndarray, n_bins: int) -> CodeColumns:
+        """Some rising features, cut at quantiles instead. Only they are counted again."""
+        graph = Graph()
+        training = self.training
+        codes = training.encoded.codes
+        finish = summariser(training, replace(self.binning, method="quantile", n_bins=n_bins))
+        by_block: list[list[Node]] = [[] for _ in codes.blocks.chunks[1]]
+        for tile, task in training.fine_tables(graph, columns, training.target.codes, finish):
+            by_block[tile.block].append(graph.add("cut", call(itemgetter(0), task)))
+        inner = offsets_of(codes.blocks.chunks[1])[1:-1]
+        is_wanted = np.isin(np.arange(len(codes)), columns)
+        blocks = zip(by_block, np.split(codes.sizes, inner), np.split(is_wanted, inner), strict=True)
+        tasks = [call(_among_all, gathered(parts), *of_block) for parts, *of_block in blocks]
+        (lookups,) = persist(graph.array("lookups", tasks, codes.blocks.chunks[1:]))
+        return replace(codes, sizes=np.concatenate(map_chunks(_n_bins, lookups)), lookups=lookups)[columns]
 
     def for_search(self, columns: np.ndarray) -> CodeColumns:
         """Features that will be counted many times. Where they have far fewer bins than codes, the bins are stored."""
@@ -154,3 +170,14 @@ def bin_training_set(training: TrainingSet, binning: BinningOptions) -> BinnedDa
 
 def _outline(summary: Summary) -> tuple[np.ndarray, ...]:
     return summary.kinds, summary.testable, summary.tables.heights
+
+
+def _among_all(parts: list[Ragged], n_codes: np.ndarray, is_wanted: np.ndarray) -> Ragged:
+    """The lookups of a block from those of some columns. The others have one bin."""
+    lookups = np.zeros(n_codes.sum(), np.uint16)
+    lookups[np.repeat(is_wanted, n_codes)] = np.concatenate([lookups[:0], *(part.values for part in parts)])
+    return Ragged(lookups, offsets_of(n_codes))
+
+
+def _n_bins(lookups: Ragged) -> np.ndarray:
+    return np.maximum.reduceat(lookups.values, lookups.offsets[:-1]).astype(np.int64) + 1
