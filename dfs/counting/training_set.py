@@ -18,6 +18,7 @@ from dfs.counting.target.covariates import Covariates
 from dfs.counting.target.labels import Labels
 from dfs.counting.target.target import Target
 from dfs.data.dataset import Dataset, roles_of
+from dfs.data.schema import Schema
 from dfs.data.variants import Genome, genome_of
 from dfs.encoding.bins import CodeCounts, Identifiers, WeightedCounts
 from dfs.encoding.codebook import Codebook
@@ -30,7 +31,7 @@ from dfs.runtime.graph import Graph, call
 class TrainingSet:
     """A fold is the same codes with another `sample`. Several labels are the same codes with a `target` each."""
 
-    names: np.ndarray
+    schema: Schema
     encoded: EncodedFeatures
     target: Target
     sample: Sample
@@ -38,6 +39,15 @@ class TrainingSet:
     genome: Genome | None = None
     identifiers: Identifiers = Identifiers.USUAL
     """The columns that a learner sets aside."""
+
+    @property
+    def names(self) -> np.ndarray:
+        """Those of a matrix are spelled out only now."""
+        return self.schema.names
+
+    @property
+    def n_features(self) -> int:
+        return len(self.schema.scales)
 
     @property
     def n_classes(self) -> int:
@@ -108,7 +118,7 @@ def training_sets_with(data: Dataset, labels: Labels, encoded: EncodedFeatures) 
     features = roles_of(data).features
     genome = genome_of(features)
     return [
-        TrainingSet(features.names, encoded, target, sample, labels.covariates, genome)
+        TrainingSet(features.schema, encoded, target, sample, labels.covariates, genome)
         for target, sample in zip(labels.targets, labels.samples, strict=True)
     ]
 

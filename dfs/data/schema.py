@@ -176,16 +176,25 @@ class Schema:
 
     @classmethod
     def joined(cls, parts: Sequence["Schema"]) -> Self:
+        if len(parts) == 1:
+            return cls(parts[0]._names, parts[0].types, parts[0].scales)
         fields = ((part.names, part.types, part.scales) for part in parts or [cls.of([], [])])
         return cls(*map(np.concatenate, zip(*fields, strict=True)))
 
     def take(self, columns: np.ndarray) -> "Schema":
-        return Schema(self._names[columns], self.types[columns], self.scales[columns])
+        scales = self.scales[columns]
+        types = np.broadcast_to(self.types[:1], len(scales)) if self._is_uniform else self.types[columns]
+        return Schema(self._names[columns], types, scales)
+
+    @property
+    def _is_uniform(self) -> bool:
+        return self.types.strides == (0,) and len(self.types) > 0
 
     @property
     def distinct_types(self) -> set[pa.DataType]:
+        types = self.types[: 1 if self._is_uniform else None].tolist()
         # By identity first, because hashing a type is slow and wide data repeats a few.
-        return set(dict(zip(map(id, types := self.types.tolist()), types, strict=True)).values())
+        return set(dict(zip(map(id, types), types, strict=True)).values())
 
     @property
     def are_dates(self) -> np.ndarray:

@@ -145,15 +145,15 @@ def _slot(key: int) -> np.uint64:
 
 
 @helper
-def _recalled(count: int, above: int, row: int, column: int, total: int, memo: np.ndarray) -> int:
-    """The term of `count` for the ratio ``above * total / (row * column)``, where `above` is the count or else 1."""
-    bottom = float(row) * column
+def _recalled(count: int, row: int, column: int, total: int, memo: np.ndarray, is_margin: np.bool_) -> int:
+    """A cell's term of the mutual information, or a margin's of its entropy. A memo is for the one or the other."""
+    bottom = float(row) if is_margin else float(row) * column
     slot = _slot(count + 1021 * row * column)
     if memo[slot, 1] != bottom or memo[slot, 0] != count or memo[slot, 2] != total:
         memo[slot, 0] = count
         memo[slot, 1] = bottom
         memo[slot, 2] = total
-        memo[slot, 3] = _term(float(count), float(above) * total, bottom, float(total))
+        memo[slot, 3] = _term(float(count), (1.0 if is_margin else float(count)) * total, bottom, float(total))
     return int(memo[slot, 3])
 
 
@@ -172,7 +172,6 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         height = np.uint64(heights[i])
         width = np.uint64(widths[i])
         total = 0
-        one = np.int64(1)  # A literal would have the helper compiled once more.
         for b in range(width):
             margins[1, b] = 0
         for a in range(height):
@@ -186,11 +185,11 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         bits = of_rows = 0
         for a in range(height):
             row = margins[0, a]
-            of_rows += _recalled(row, one, row, one, total, of_margins)
+            of_rows += _recalled(row, row, row, total, of_margins, np.True_)
             for b in range(width if row else np.uint64(0)):
                 count = at(cells, first + np.int64(a * width + b))
                 if count:
-                    bits += _recalled(count, count, row, margins[1, b], total, of_cells)
+                    bits += _recalled(count, row, margins[1, b], total, of_cells, np.False_)
         n_changed = np.int64(i == 0 or widths[i] != widths[i - 1])
         for b in range(width):
             n_changed += margins[1, b] != margins[2, b]
@@ -198,7 +197,7 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         if n_changed:
             of_columns = 0
             for b in range(width):
-                of_columns += _recalled(margins[1, b], one, margins[1, b], one, total, of_margins)
+                of_columns += _recalled(margins[1, b], margins[1, b], margins[1, b], total, of_margins, np.True_)
         result[0, i] = of_rows / _UNIT
         result[1, i] = of_columns / _UNIT
         result[2, i] = max(min(bits, of_rows, of_columns), 0) / _UNIT

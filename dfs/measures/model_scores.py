@@ -32,7 +32,7 @@ def model_scores(
 ) -> dict[str, np.ndarray]:
     """An identifier scores 0. By `weka_rules` no value is wild, and ReliefF's ties go to the earlier row."""
     training = binned.training
-    scores = {measure: np.zeros(len(training.names)) for measure in measures}
+    scores = {measure: np.zeros(training.n_features) for measure in measures}
     if not measures or not len(profile := measured_profile(binned, spread, weka_rules)):
         return scores
     progress.begin(f"Measuring {', '.join(measures)}")
@@ -59,7 +59,7 @@ def model_scores(
 def measured_profile(binned: BinnedData, spread: bool, weka_rules: bool) -> Profile:
     """Of all features. Weka's rules have their own way with missing values."""
     training = binned.training
-    profile = profile_of(training, np.arange(len(training.names)), binned.binning.identifiers, keep_wild=weka_rules)
+    profile = profile_of(training, np.arange(training.n_features), binned.binning.identifiers, keep_wild=weka_rules)
     return replace(profile, spread=binned.can_spread[profile.columns] & spread & (not weka_rules))
 
 

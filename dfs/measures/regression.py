@@ -48,7 +48,7 @@ def regressed(binned: BinnedData, spread: bool, wanted: Wanted, columns: np.ndar
 
 def sex_linked(training: TrainingSet) -> np.ndarray:
     """A mask of the variants that are tested given sex."""
-    linked = np.zeros(len(training.names), bool)
+    linked = np.zeros(training.n_features, bool)
     if (genome := training.genome) and genome.sex.any():
         linked[genome.columns] = np.isin(genome.inheritance, [Inheritance.X, Inheritance.Y])
     return linked

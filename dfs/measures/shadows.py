@@ -35,7 +35,7 @@ def shadow_scores(
     `weka_rules` is as in `model_scores`.
     """
     training = binned.training
-    scores = np.zeros(len(training.names))
+    scores = np.zeros(training.n_features)
     best = np.zeros(n_draws)
     if not len(profile := measured_profile(binned, spread, weka_rules)):
         return scores, best

@@ -51,7 +51,7 @@ class Problem:
 
     @property
     def n_features(self) -> int:
-        return len(self.training.names)
+        return self.training.n_features
 
     @property
     def n_rows(self) -> int:

@@ -1,9 +1,8 @@
 """The three layouts of a block of codes. Each has a `count`, which is where codes become tables or sums."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -167,7 +166,12 @@ class ByteBlock(CodeBlock):
         small = (sizes <= largest_table(self.codes.shape[1])) | (anchors.depth > 1)
         pairs = [per_pair[small] for per_pair in (columns, partners, heights, widths)]
         numbers = anchors.numbers
-        cells = _counted(count_bytes, arrays, pairs) if numbers is None else sum_bytes(*arrays, numbers, *pairs)  # type: ignore[call-arg]
+        if numbers is None:
+            room = np.empty(sizes[small].sum() + 1, np.int64)
+            count_bytes(*arrays, *pairs, cells=room)  # type: ignore[misc]
+            cells = room[:-1]
+        else:
+            cells = sum_bytes(*arrays, numbers, *pairs)  # type: ignore[call-arg]
         if small.all():
             return Tables(cells, heights, widths * anchors.depth)
         firsts = offsets_of(sizes)
@@ -231,8 +235,10 @@ class BitBlock(CodeBlock):
         arrays = [*self.planes.arrays, lookups.values, lookups.offsets]
         pairs = [columns, partners, heights, widths]
         if anchors.numbers is None:
-            count = partial(count_planes, overlaps=self.planes.overlaps(anchors.planes, columns, partners))
-            return Tables(_counted(count, [*arrays[1:], *anchors.planes.arrays[1:]], pairs), heights, widths)
+            overlaps = self.planes.overlaps(anchors.planes, columns, partners)
+            cells = np.zeros(heights @ widths, np.int64)
+            count_planes(*arrays[1:], *anchors.planes.arrays[1:], *pairs, overlaps=overlaps, cells=cells)  # type: ignore[misc]
+            return Tables(cells, heights, widths)
         arrays += [anchors.bins, anchors.totals, anchors.numbers]
         return Tables(sum_planes(*arrays, *pairs), heights, widths * anchors.depth)
 
@@ -325,14 +331,6 @@ def coded_block(block: Prepared, codebook: Codebook, fills: np.ndarray | None, f
         return BitBlock(first_row, codes)
     few = suits_planes(codebook.tops.sizes.max(), codes.shape[1])
     return BitBlock(first_row, Planes.of(codes)) if few else ByteBlock(first_row, codes)
-
-
-def _counted(count: Callable[..., None], arrays: Sequence[np.ndarray], pairs: Sequence[np.ndarray]) -> np.ndarray:
-    """The cells that a counting kernel fills."""
-    *_, heights, widths = pairs
-    cells = np.zeros(heights @ widths + 1, np.int64)
-    count(*arrays, *pairs, cells=cells)
-    return cells[:-1]
 
 
 def _or_unchanged(lookups: Ragged | None, columns: np.ndarray, heights: np.ndarray) -> Ragged:

@@ -45,7 +45,7 @@ def default_learner(features: Columns) -> str:
 
 def most_rows(whole: TrainingSet) -> int:
     """It goes by all features, so that a selection is judged on the same rows as they are."""
-    n_features = len(whole.names)
+    n_features = whole.n_features
     fitting = _SHARE_OF_MEMORY * min(worker_memories()) / BYTES_PER_CELL
     if whole.n_rows * n_features <= min(_MOST_CELLS, fitting):
         return whole.n_rows
