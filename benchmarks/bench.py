@@ -9,6 +9,7 @@ import platform
 from pathlib import Path
 
 import commands
+import heavy
 
 import dfs
 
@@ -30,6 +31,7 @@ PARTS = {
     "small": stepping.on_small_workers,
     "peers": versus.peers,
     "phases": costs.phases,
+    "heavy": heavy.many_counts,
     "bed": commands.from_a_bed,
     "biobank": commands.biobank,
     "parquet": scaling.near_the_limit,

@@ -20,7 +20,7 @@ from memory import watched
 from peers import quality
 from scaling import cluster
 from tables import Settings, figure, section
-from wide_data import write_cohort
+from wide_data import write_biobank, write_cohort
 
 N_COVARIATES = 10
 N_ROUNDS = 7
@@ -79,7 +79,7 @@ def _spent(clock: Callable[[], float], job: Callable[[], object]) -> float:
 def biobank(settings: Settings) -> str:
     n_people, n_variants = int(100_000 * min(1, 10 * settings.scale)), int(500_000 * settings.scale)
     with tempfile.TemporaryDirectory() as folder:
-        causes = write_cohort(f"{folder}/cohort", n_people, n_variants)
+        causes = write_biobank(f"{folder}/cohort", n_people, n_variants)
         people = pd.read_csv(f"{folder}/cohort.fam", sep=" ", usecols=[0, 1, 5], names=["FID", "IID", "status"])
         table = pd.DataFrame(np.random.default_rng(1).normal(size=(n_people, N_COVARIATES))).add_prefix("c")
         table["c0"] += people.pop("status") / 2

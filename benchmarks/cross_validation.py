@@ -1,30 +1,18 @@
-"""What cross-validation costs, and how the learners compare with Weka's: python benchmarks/cross_validation.py"""
+"""How the learners compare with Weka's: python benchmarks/cross_validation.py"""
 
 import json
 import warnings
-from functools import partial
 from pathlib import Path
 
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 import dfs
 
-from timing import timed
-from workloads import WORKLOADS
-
 SHARED = Path(__file__).parents[2] / "shared"
 HALLS_SETS = (
     *("mushroom", "vote", "vote1", "credit_a", "lymphography", "primary_tumor"),
     *("breast_cancer", "promoters", "audiology", "soybean", "horse_colic_orig", "kr_vs_kp"),
 )
-evaluate = partial(dfs.evaluate, selectors={"cfs": dfs.CFS()}, learners={"bayes": dfs.NaiveBayes()})
-
-
-def against_one_fit() -> None:
-    for name in ("tall", "genotype", "text"):
-        X, y, _ = WORKLOADS[name]()
-        one, ten = timed(dfs.CFS().fit, X, y, repeats=9)[0], timed(partial(evaluate, y=y), X)[0]
-        print(f"{name}: one fit {one:.2f} s, ten folds {ten:.2f} s, or {ten / one:.1f} fits")
 
 
 def against_weka() -> None:
@@ -41,5 +29,4 @@ def against_weka() -> None:
 
 
 if __name__ == "__main__":
-    against_one_fit()
     against_weka()

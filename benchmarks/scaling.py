@@ -145,8 +145,10 @@ def start_up(settings: Settings) -> str:
             cold = ["env", f"NUMBA_CACHE_DIR={folder}/cache", sys.executable, *commands["`dfs select` on 178 rows"]]
             seconds["The same, compiling"] = watched(cold).seconds
     imports = next(iter(seconds.values()))
-    rows = ([name, figure(own), figure(own / imports)] for name, own in seconds.items())
-    return section("Starting", "Each is a fresh process.", ["Command", "Seconds", "Ratio"], rows)
+    second = seconds["`dfs select` on 178 rows"]
+    rows = ([name, *map(figure, [own, own / imports, own / second])] for name, own in seconds.items())
+    header = ["Command", "Seconds", "Against importing", "Against `dfs select`"]
+    return section("Starting", "Each is a fresh process.", header, rows)
 
 
 if __name__ == "__main__":

@@ -73,11 +73,41 @@ def write_cohort(prefix: str, n_people: int, n_variants: int) -> np.ndarray:
             for own in copies[causes[(causes >= start) & (causes < start + 1000)] - start, :n_people]:
                 liability += (own - own.mean()) / own.std()
             bits = np.where(draws[2] < 3, np.uint8(1), 3 - copies - copies // 2)
-            bed.write((bits[:, ::4] | bits[:, 1::4] << 2 | bits[:, 2::4] << 4 | bits[:, 3::4] << 6).tobytes())
+            bed.write(_packed(bits).tobytes())
+    _write_lists(prefix, n_variants, liability)
+    return causes
+
+
+def write_biobank(prefix: str, n_people: int, n_variants: int) -> np.ndarray:
+    """The same, far quicker: each copy of a variant is a random stretch of one of a few long runs of draws."""
+    rng = np.random.default_rng(0)
+    causes, liability = np.sort(rng.choice(n_variants, N_CAUSES, replace=False)), rng.logistic(size=n_people)
+    n_bytes, n_starts = -(-n_people // 4), 64 * n_variants
+    missing, *runs = (
+        _packed((rng.integers(0, 256, (1, 4 * (n_starts + n_bytes)), np.uint8) < share).view(np.uint8))[0]
+        for share in (3, *range(13, 128, 16))
+    )
+    with open(f"{prefix}.bed", "wb") as bed:
+        bed.write(b"\x6c\x1b\x01")
+        for variant, starts in enumerate(rng.integers(0, n_starts, (n_variants, 3)).tolist()):
+            run = runs[variant % len(runs)]
+            one, other, lost = (of[at : at + n_bytes] for of, at in zip([run, run, missing], starts, strict=True))
+            bed.write((0x55 ^ (one & other | lost)) * np.uint8(2) | 0x55 ^ (one | other) | lost)
+            if variant in causes:
+                copies = ((one + other)[:, None] >> np.arange(0, 8, 2) & 3).ravel()[:n_people]
+                liability += (copies - copies.mean()) / copies.std()
+    _write_lists(prefix, n_variants, liability)
+    return causes
+
+
+def _packed(bits: np.ndarray) -> np.ndarray:
+    return bits[:, ::4] | bits[:, 1::4] << 2 | bits[:, 2::4] << 4 | bits[:, 3::4] << 6
+
+
+def _write_lists(prefix: str, n_variants: int, liability: np.ndarray) -> None:
     Path(f"{prefix}.bim").write_text("".join(f"1 rs{n} 0 {n + 1} A G\n" for n in range(n_variants)))
     status = 1 + (liability > np.median(liability))
-    Path(f"{prefix}.fam").write_text("".join(f"f{n} p{n} 0 0 0 {status[n]}\n" for n in range(n_people)))
-    return causes
+    Path(f"{prefix}.fam").write_text("".join(f"f{n} p{n} 0 0 0 {status[n]}\n" for n in range(len(status))))
 
 
 def on_plink(scale: float) -> None:

@@ -3,10 +3,14 @@
 import runpy
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
+import heavy
 import joblib
 import pytest
+
+import dfs
 
 import bench
 import costs
@@ -15,6 +19,7 @@ import reading
 import scaling
 import stepping
 import versus
+import wide_data
 from tables import Settings
 from workloads import WORKLOADS
 
@@ -40,6 +45,22 @@ def test_the_parts_on_files_run(tmp_path, monkeypatch):
     assert "| genotype |" in scaling.near_the_limit(settings)
     assert "| categorical |" in scaling.more_workers(settings)
     assert "| categorical, as words |" in reading.from_csv(Settings(0.01, 0, tmp_path))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_heavy_jobs_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(heavy, "N_ROUNDS", 1)
+    monkeypatch.setattr(heavy, "text", lambda scale: WORKLOADS["categorical"](0.001))
+    monkeypatch.setattr(heavy, "WORKLOADS", dict.fromkeys(WORKLOADS, lambda _: WORKLOADS["tall"](0.001)))
+    monkeypatch.setattr(dfs, "evaluate", partial(dfs.evaluate, cv=2))
+    assert heavy.many_counts(Settings(0.005, 0, tmp_path)).count("| one fit |") == 3
+
+
+def test_the_causes_of_a_written_biobank_are_found(tmp_path):
+    causes = wide_data.write_biobank(f"{tmp_path}/cohort", 6001, 300)
+    data = dfs.read(tmp_path / "cohort.bed")
+    assert dfs.Ranker(k=len(causes)).fit(data).get_support(indices=True).tolist() == causes.tolist()
+    assert data.to_pandas().iloc[:, :300].isna().mean().mean() == pytest.approx(3 / 256, rel=0.1)
 
 
 def test_the_comparison_of_quality_runs(patients, tmp_path, monkeypatch):

@@ -246,4 +246,4 @@ def counts_bands_in_turn(n_bands: int, n_table_cells: int, n_anchor_cells: int) 
 
 def pairs_per_round_trip(n_rows: int) -> int:
     """How many pairs cost about as much as the round trip that fetches them."""
-    return int(np.clip(2**25 // n_rows, 64, 4096))
+    return int(np.clip(2**25 // n_rows, 256 if is_on_cluster() else 64, 4096))
