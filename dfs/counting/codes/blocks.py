@@ -1,4 +1,4 @@
-"""The three layouts of a block of codes. Each has a `count`, which is where codes become tables or sums."""
+"""The three layouts in which codes are held. Each has a `count`, which is where codes become tables or sums."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
