@@ -22,6 +22,7 @@ UNWATCHED = {
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all that was imported
+    gc.set_threshold(50_000, 5, 5)  # Compiling and graphs make many objects, and little garbage.
 
 
 @pytest.fixture(scope="session", autouse=True)

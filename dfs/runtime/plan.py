@@ -119,7 +119,7 @@ class BlockPlan:
             if widened > cells:
                 cells = widened
                 reason = "columns in one block need not travel to meet each other"
-        narrowed = max(block_cells() // 32, -(-self.n_dense_cells // _FEWEST_BLOCKS))
+        narrowed = max(block_cells() // 16, -(-self.n_dense_cells // _FEWEST_BLOCKS))
         if narrowed < cells:
             cells = narrowed
             reason = "smaller blocks give more cores work on this little dense data"
