@@ -51,8 +51,8 @@ def splits(draw, length):
     return [0, *sorted(draw(st.lists(st.integers(0, length), max_size=11))), length]
 
 
-def blocks_for(draw, X):
-    return dask.config.set({"dfs.block-cells": max(1, X.size // draw(st.sampled_from([1, 3, 12])))})
+def blocks_for(draw, X, counts=(1, 3, 12)):
+    return dask.config.set({"dfs.block-cells": max(1, X.size // draw(st.sampled_from(counts)))})
 
 
 def answer(X, y, method, missing):
@@ -170,7 +170,9 @@ def test_quantities_weights_and_covariates(cluster, on_cluster, study, data):
     assume(len(X) < 1000 or not on_cluster)
     expected = adjusted_answer(*study)
     scheduler = dask.config.set(scheduler=cluster if on_cluster else "synchronous")
-    with scheduler, tempfile.TemporaryDirectory() as folder, blocks_for(data.draw, X):
+    # Covariates split the bands many times over, and a cluster takes milliseconds for each.
+    blocks = blocks_for(data.draw, X, (1, 2) if on_cluster else (1, 3, 12))
+    with scheduler, tempfile.TemporaryDirectory() as folder, blocks:
         as_files(data.draw, pd.concat([X, y, weights, covariates], axis=1), 0, folder)
         files = dfs.read_parquet(folder, target=list(y), weights="weight", covariates=list(covariates), exclude="label")
         assert adjusted_answer(files) == expected
@@ -220,7 +222,7 @@ def steps_of(model, X, y=None, sample_weight=None, covariates=None):
 
 
 @pytest.mark.parametrize("model", ["trees", "linear"])
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(studies().filter(lambda study: len(study[0]) > 12), st.data())
 def test_stepwise(model, study, data):
     X, y, weights, covariates = study

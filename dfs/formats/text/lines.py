@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 _FIRST_HEAD_BYTES = 2**18
 MOST_RECORD_BYTES = 2**28
+_LIMITS_BETWEEN_LOOKS = 4
 _LOOK_BYTES = 2**16
 _MEMORY_PER_BYTE = 10  # Parsing takes this much memory for each byte of text.
 
@@ -120,6 +121,9 @@ class TextFile(File):
     def lines(self, stream: IO[bytes], start: int, stop: int) -> bytes:
         """From the top, or the end of the line with the byte `start`, to the end of the one with `stop`."""
         first = self._next_line(stream, start, stop) if start else 0
+        if first is None and start % (_LIMITS_BETWEEN_LOOKS * MOST_RECORD_BYTES) < stop - start:
+            # The stretch in which a huge line begins may be the last to be read, so a few others measure it too.
+            sum(map(len, self._chunks(stream, start, start)))
         return b"" if first is None else b"".join(self._chunks(stream, first, stop))
 
     def measure(self, stream: IO[bytes]) -> int:
