@@ -1,4 +1,4 @@
-"""Time and memory on corpora and genomes: python benchmarks/wide_data.py [text] [terms] [plink] [planes]
+"""Time and memory on corpora and bit planes: python benchmarks/wide_data.py [text] [terms] [planes]
 
 Each fit runs in a process of its own, so that its memory is not that of making the data.
 """
@@ -110,15 +110,6 @@ def _write_lists(prefix: str, n_variants: int, liability: np.ndarray) -> None:
     Path(f"{prefix}.fam").write_text("".join(f"f{n} p{n} 0 0 0 {status[n]}\n" for n in range(len(status))))
 
 
-def on_plink(scale: float) -> None:
-    n_people, n_variants = 10_000, int(500_000 * scale)
-    with tempfile.TemporaryDirectory() as folder:
-        causes = write_cohort(f"{folder}/cohort", n_people, n_variants)
-        run = watched([sys.executable, "-m", "dfs", "select", f"{folder}/cohort.bed", "--json"])
-    found = quality([int(name[2:]) for name in json.loads(run.output)["selected"]], causes[:, None])
-    print(f"{n_people:,} people by {n_variants:,} variants: {run.seconds:.0f} s, {run.gigabytes:.2f} GB; {found}")
-
-
 def on_planes(scale: float) -> None:
     """One block of 3-level columns against 16 of them, on one core. Packing the anchors is part of the count."""
     codes = np.random.default_rng(0).integers(1, 4, (max(16, int(800 * scale)), 10_000), dtype=np.uint8)
@@ -135,7 +126,7 @@ def on_planes(scale: float) -> None:
     print(f"billion cells/s: bytes {as_bytes:.1f}, bit planes {as_planes:.0f}; {as_planes / as_bytes:.0f} times")
 
 
-CASES = {"text": on_text, "terms": on_terms, "plink": on_plink, "planes": on_planes}
+CASES = {"text": on_text, "terms": on_terms, "planes": on_planes}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -48,7 +48,7 @@ def cohort(tmp_path_factory):
 
 
 @pytest.mark.parametrize("fits", [True, False])
-@pytest.mark.parametrize("cells", [2000, 10**7])
+@pytest.mark.parametrize("cells", [5000, 10**7])
 def test_held_or_read_again(cohort, fits, cells, monkeypatch, caplog):
     folder, calls, people = cohort
     monkeypatch.setattr("dfs.runtime.plan.can_hold_codes", lambda n_bytes: fits)
