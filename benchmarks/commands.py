@@ -67,7 +67,7 @@ def from_a_bed(settings: Settings) -> str:
         "is less that\nof the same command on 100 variants."
     )
     rows = ([case, *map(figure, [ours, other, ours / other])] for case, (ours, other) in pairs.items())
-    return section("From a .bed", caption, ["Case", "Seconds", "Against", "Ratio"], rows)
+    return section("From PLINK files", caption, ["Case", "Seconds", "Against", "Ratio"], rows)
 
 
 def _spent(clock: Callable[[], float], job: Callable[[], object]) -> float:
