@@ -5,8 +5,8 @@ from scipy.special import chdtrc
 from scipy.stats import false_discovery_control
 
 from dfs.counting.tables import Tables
+from dfs.kernels.deviance import g_test
 from dfs.kernels.exact import fullest_cells
-from dfs.kernels.measuring import g_test
 from dfs.kernels.ragged import offsets_of
 
 PLAINLY_SIGNIFICANT = 1e-6

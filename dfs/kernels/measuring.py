@@ -1,64 +1,27 @@
-"""Contingency tables to statistics.
-
-Each kernel takes many tables end to end, as the counting kernels make them. Row 0 and column 0 of a table count missing
-values. Terms are summed in fixed point, so no result depends on the order of the levels or on which variable is
-on the rows. Counts are multiplied only as floats, so none overflows.
-"""
-
-import math
+"""Contingency tables to measures of association. They come end to end, as the counting kernels make them."""
 
 import numpy as np
 
 from dfs.kernels.compile import helper, kernel
 from dfs.kernels.machine import at
-
-_UNIT = 2.0**56  # This leaves room for sums up to 128.
-_SMALL_EXPECTATION = 10.0
-_MEMO_BITS = 11
-
-Table = tuple[np.ndarray, np.ndarray, np.ndarray, float]
-"""Cells, row sums, column sums and the total."""
-
-
-@helper
-def _fixed(term: float) -> int:
-    return int(np.rint(term * _UNIT))
-
-
-@helper
-def _room(offsets: np.ndarray) -> np.ndarray:
-    """Enough for any one of the tables and its margins."""
-    largest = 0
-    for i in range(len(offsets) - 1):
-        largest = max(largest, offsets[i + 1] - offsets[i])
-    return np.empty(3 * largest)
-
-
-@helper
-def _table(cells: np.ndarray, width: int, first: int, room: np.ndarray) -> Table:
-    """The table as it stands, with the rows and columns before `first` left empty."""
-    size = len(cells)
-    height = len(cells) // width
-    total = 0.0
-    room[0 if first else size : size + height + width] = 0.0
-    table = room[:size].reshape(height, width)
-    rows = room[size : size + height]
-    columns = room[size + height : size + height + width]
-    for a in range(first, height):
-        row = 0
-        for b in range(first, width):
-            table[np.uint64(a), np.uint64(b)] = count = at(cells, a * width + b)
-            columns[np.uint64(b)] += count
-            row += count
-        rows[a] = row
-        total += row
-    return table, rows, columns, total
+from dfs.kernels.terms import (
+    UNIT,
+    Table,
+    empty_memo,
+    fixed,
+    log_term,
+    memo_slot,
+    mutual_information,
+    n_occupied,
+    room_for,
+    with_margins,
+)
 
 
 @helper
 def _treated(cells: np.ndarray, width: int, spread: bool, room: np.ndarray) -> Table:
     """The table with missing as a value of its own, or spread over the other values in proportion to their counts."""
-    table, rows, columns, total = _table(cells, width, 0, room)
+    table, rows, columns, total = with_margins(cells, width, 0, room)
     neither = table[0, 0]
     n_row_known = total - rows[0]
     n_column_known = total - columns[0]
@@ -86,74 +49,24 @@ def _treated(cells: np.ndarray, width: int, spread: bool, room: np.ndarray) -> T
 
 
 @helper
-def _occupied(margin: np.ndarray) -> int:
-    n_levels = 0
-    for count in margin:
-        n_levels += count > 0
-    return n_levels
-
-
-@helper
-def _term(count: float, top: float, bottom: float, total: float) -> int:
-    """count / total * log2(top / bottom). A ratio any nearer to 1 is the rounding of spread cells."""
-    ratio = top / bottom if count > 0 else 1.0
-    return _fixed(count / total * math.log2(ratio)) if abs(ratio - 1.0) > 2.0**-50 else 0
-
-
-@helper
 def _entropy(margin: np.ndarray, total: float) -> float:
     bits = n_levels = 0
     for level in range(len(margin)):
-        bits += _term(margin[level], total, margin[level], total)
+        bits += log_term(margin[level], total, margin[level], total)
         n_levels += margin[level] > 0
-    return bits / _UNIT if n_levels > 1 else 0.0
-
-
-@helper
-def _shared(table: np.ndarray, rows: np.ndarray, columns: np.ndarray, given: np.ndarray, total: float) -> float:
-    """Mutual information, cell by cell and not as a difference of entropies, so that independence gives exactly 0.
-
-    The columns come in groups whose totals are `given`, and within each the rows have margins of their own.
-    """
-    bits = 0
-    n_groups = len(given)
-    size = len(columns) // len(given)
-    cell = 0
-    for a in range(len(table)):
-        for group in range(n_groups):
-            row = at(rows, a * n_groups + group)
-            within = at(given, group)
-            for b in range(size if row else 0):
-                count = at(table, cell + b)
-                bits += _term(count, count * within, row * at(columns, group * size + b), total)
-            cell += size
-    return max(bits, 0) / _UNIT
-
-
-@helper
-def _memo() -> np.ndarray:
-    """Recent terms, each after three numbers that it depends on. Tables that follow each other share many."""
-    memo = np.empty((1 << _MEMO_BITS, 4))
-    for slot in range(len(memo)):
-        memo[slot, 2] = -1.0
-    return memo
-
-
-@helper
-def _slot(key: int) -> np.uint64:
-    return np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _MEMO_BITS)
+    return bits / UNIT if n_levels > 1 else 0.0
 
 
 @helper
 def _recalled(count: int, row: int, column: int, total: int, memo: np.ndarray, is_margin: np.bool_) -> int:
     """A cell's term of the mutual information, or a margin's of its entropy. A memo is for the one or the other."""
     bottom = float(row) if is_margin else float(row) * column
-    slot = _slot(count + 1021 * row * column)
+    slot = memo_slot(count + 1021 * row * column)
     if memo[slot, 1] != bottom or memo[slot, 0] != count or memo[slot, 2] != total:
         memo[slot, 0] = count
         memo[slot, 1] = bottom
         memo[slot, 2] = total
-        memo[slot, 3] = _term(float(count), (1.0 if is_margin else float(count)) * total, bottom, float(total))
+        memo[slot, 3] = log_term(float(count), (1.0 if is_margin else float(count)) * total, bottom, float(total))
     return int(memo[slot, 3])
 
 
@@ -165,8 +78,8 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         longest = max(longest, heights[i], widths[i])
     result = np.empty((3, len(widths)))
     margins = np.empty((3, longest), np.int64)  # The last holds the columns of the table before.
-    of_cells = _memo()
-    of_margins = _memo()
+    of_cells = empty_memo()
+    of_margins = empty_memo()
     first = of_columns = 0
     for i in range(len(widths)):
         height = np.uint64(heights[i])
@@ -198,9 +111,9 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
             of_columns = 0
             for b in range(width):
                 of_columns += _recalled(margins[1, b], margins[1, b], margins[1, b], total, of_margins, np.True_)
-        result[0, i] = of_rows / _UNIT
-        result[1, i] = of_columns / _UNIT
-        result[2, i] = max(min(bits, of_rows, of_columns), 0) / _UNIT
+        result[0, i] = of_rows / UNIT
+        result[1, i] = of_columns / UNIT
+        result[2, i] = max(min(bits, of_rows, of_columns), 0) / UNIT
         first += heights[i] * widths[i]
     return result
 
@@ -260,16 +173,16 @@ def information(
         for k in range(n_filled):
             count = at(counts, first + filled[k, 0])
             both = float(rows[filled[k, 1]]) * columns[filled[k, 2]]
-            bits += _term(float(count), float(count) * groups[filled[k, 3]], both, float(total))
+            bits += log_term(float(count), float(count) * groups[filled[k, 3]], both, float(total))
         if not n_classes:
             for a in range(1, n_rows + 1):
-                of_rows += _term(float(at(rows, a)), float(total), float(at(rows, a)), float(total))
+                of_rows += log_term(float(at(rows, a)), float(total), float(at(rows, a)), float(total))
             for b in range(width):
-                of_columns += _term(float(at(columns, b)), float(total), float(at(columns, b)), float(total))
+                of_columns += log_term(float(at(columns, b)), float(total), float(at(columns, b)), float(total))
             bits = min(bits, of_rows, of_columns)
-        result[0, i] = of_rows / _UNIT
-        result[1, i] = of_columns / _UNIT
-        result[2, i] = max(bits, 0) / _UNIT
+        result[0, i] = of_rows / UNIT
+        result[1, i] = of_columns / UNIT
+        result[2, i] = max(bits, 0) / UNIT
         for b in range(width):
             columns[b] = groups[b] = 0
     return result
@@ -279,14 +192,14 @@ def information(
 def spread_information(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """The same without `n_classes`, and with missing values spread."""
     result = np.empty((3, len(widths)))
-    room = _room(offsets)
+    room = room_for(offsets)
     given = np.empty(1)
     for i in range(len(widths)):
         table, rows, columns, total = _treated(cells[offsets[i] : offsets[i + 1]], widths[i], True, room)
         given[0] = total
         result[0, i] = _entropy(rows, total)
         result[1, i] = _entropy(columns, total)
-        result[2, i] = min(_shared(table, rows, columns, given, total), result[0, i], result[1, i])
+        result[2, i] = min(mutual_information(table, rows, columns, given, total), result[0, i], result[1, i])
     return result
 
 
@@ -294,10 +207,10 @@ def spread_information(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarra
 def association(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, spread: bool) -> np.ndarray:
     """(2, tables): Pearson's chi-squared, and the drop in the Gini impurity of the columns given the rows."""
     result = np.zeros((2, len(widths)))
-    room = _room(offsets)
+    room = room_for(offsets)
     for i in range(len(widths)):
         table, rows, columns, total = _treated(cells[offsets[i] : offsets[i + 1]], widths[i], spread, room)
-        most = min(_occupied(rows), _occupied(columns)) - 1  # This is the limit of chi-squared per row.
+        most = min(n_occupied(rows), n_occupied(columns)) - 1  # This is the limit of chi-squared per row.
         if most < 1:
             continue
         scale = 64.0 / most
@@ -307,71 +220,10 @@ def association(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, spre
                 if rows[a] > 0 and columns[b] > 0:
                     expected = rows[a] * columns[b] / total
                     square = (table[a, b] - expected) ** 2 / total
-                    chi2 += _fixed(scale * square / expected)
-                    gini += _fixed(square / rows[a])
-        result[0, i] = chi2 / _UNIT / scale * total
-        result[1, i] = gini / _UNIT
-    return result
-
-
-@helper
-def _null_deviance(row: float, column: float, total: float) -> float:
-    """The mean of 2 o ln(o / e) for a cell whose count o is hypergeometric with mean e."""
-    expected = row * column / total
-    if expected >= _SMALL_EXPECTATION:  # Taylor's series about e, to the fourth moment
-        relative_variance = (1 - row / total) * (1 - column / total) * total / (total - 1)
-        skew = (1 - 2 * row / total) * (1 - 2 * column / total)
-        return relative_variance * (1 + (relative_variance / 2 - skew / 3) / expected)
-    count = max(0.0, row + column - total)
-    weight = 1.0
-    weights = 0.0
-    deviance = 0.0
-    while weight > 1e-12 * weights:
-        weights += weight
-        if count > 0:
-            deviance += weight * 2 * count * math.log(count / expected)
-        weight *= (row - count) * (column - count) / ((count + 1) * (total - row - column + count + 1))
-        count += 1
-    return deviance / weights
-
-
-@helper
-def _recalled_deviance(row: float, column: float, total: float, memo: np.ndarray) -> int:
-    """As a share of the total, in fixed point."""
-    slot = _slot(int(row) + 1021 * int(column))
-    if memo[slot, 0] != row or memo[slot, 1] != column or memo[slot, 2] != total:
-        memo[slot, 0] = row
-        memo[slot, 1] = column
-        memo[slot, 2] = total
-        memo[slot, 3] = _fixed(_null_deviance(row, column, total) / total)
-    return int(memo[slot, 3])
-
-
-@kernel
-def g_test(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, known_only: bool) -> np.ndarray:
-    """(4, tables): G, its degrees of freedom, and under independence its mean and the chance of this very table."""
-    result = np.zeros((4, len(widths)))
-    room = _room(offsets)
-    given = np.empty(1)
-    memo = _memo()
-    for i in range(len(widths)):
-        table, rows, columns, total = _table(cells[offsets[i] : offsets[i + 1]], widths[i], int(known_only), room)
-        if min(_occupied(rows), _occupied(columns)) < 2:
-            continue
-        given[0] = total
-        mean = 0
-        log_chance = -_fixed(math.lgamma(total + 1) / total)
-        result[0, i] = 2 * math.log(2.0) * total * _shared(table, rows, columns, given, total)
-        for a in range(len(rows)):
-            log_chance += _fixed(math.lgamma(rows[a] + 1) / total)
-            for b in range(len(columns) if rows[a] else 0):
-                log_chance -= _fixed(math.lgamma(table[a, b] + 1) / total) if table[a, b] > 1 else 0
-                mean += _recalled_deviance(rows[a], columns[b], total, memo) if columns[b] else 0
-        for b in range(len(columns)):
-            log_chance += _fixed(math.lgamma(columns[b] + 1) / total)
-        result[1, i] = (_occupied(rows) - 1) * (_occupied(columns) - 1)
-        result[2, i] = mean / _UNIT * total
-        result[3, i] = math.exp(log_chance / _UNIT * total)
+                    chi2 += fixed(scale * square / expected)
+                    gini += fixed(square / rows[a])
+        result[0, i] = chi2 / UNIT / scale * total
+        result[1, i] = gini / UNIT
     return result
 
 
@@ -390,10 +242,10 @@ def _spread_along(array: np.ndarray, counts: np.ndarray) -> None:
 def spread_conditional(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, n_classes: int) -> np.ndarray:
     """I(X; C | W) as `information` gives it, but with missing values spread."""
     result = np.empty(len(widths))
-    room = _room(offsets)
-    more = _room(offsets)
+    room = room_for(offsets)
+    more = room_for(offsets)
     for i in range(len(widths)):
-        table, xs, wc, total = _table(cells[offsets[i] : offsets[i + 1]], widths[i], 0, room)
+        table, xs, wc, total = with_margins(cells[offsets[i] : offsets[i + 1]], widths[i], 0, room)
         height = len(xs)
         n_given = widths[i] // n_classes
         ws = more[:n_given]
@@ -415,5 +267,5 @@ def spread_conditional(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarra
         _spread_along(xw.reshape(height, n_given, 1), ws)
         _spread_along(wc.reshape(1, n_given, -1), ws)
         _spread_along(ws.reshape(1, n_given, 1), ws.copy())
-        result[i] = _shared(table, xw, wc, ws, total)
+        result[i] = mutual_information(table, xw, wc, ws, total)
     return result

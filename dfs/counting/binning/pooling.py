@@ -11,7 +11,7 @@ from dfs.counting.independence import PLAINLY_SIGNIFICANT, discoveries, tested
 from dfs.counting.tables import Tables
 from dfs.data.schema import MOST_LEVELS
 from dfs.encoding.bins import Bins, CodeCounts, Kind
-from dfs.kernels.measuring import g_test
+from dfs.kernels.deviance import g_test
 from dfs.kernels.ragged import Ragged, offsets_of
 
 MOST_UNPOOLED = 32
