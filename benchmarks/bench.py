@@ -8,13 +8,12 @@ import os
 import platform
 from pathlib import Path
 
-import commands
-import heavy
-
 import dfs
 
 import adjusting
+import commands
 import costs
+import heavy
 import quality
 import reading
 import scaling

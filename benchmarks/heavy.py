@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from statistics import median
-from timeit import timeit
 
 import numpy as np
 
@@ -11,6 +10,7 @@ import dfs
 
 from costs import traffic
 from tables import Settings, figure, section
+from timing import seconds_of
 from workloads import WORKLOADS, linkage, text
 
 N_ROUNDS = 3
@@ -46,10 +46,6 @@ def _beside(job: str, other: str, heavy: Callable[[], object], light: Callable[[
     with traffic() as counts:
         heavy()
     # In turns, so that a slow minute of the machine falls on both alike.
-    rounds = [(_seconds(heavy), median(_seconds(light) for _ in range(N_LIGHT_RUNS))) for _ in range(N_ROUNDS)]
+    rounds = [(seconds_of(heavy), median(seconds_of(light) for _ in range(N_LIGHT_RUNS))) for _ in range(N_ROUNDS)]
     ours, theirs = np.median(rounds, axis=0)
     return [job, figure(ours), counts.round_trips, other, figure(theirs), figure(ours / theirs)]
-
-
-def _seconds(call: Callable[[], object]) -> float:
-    return timeit(call, "gc.enable()", number=1)

@@ -6,7 +6,6 @@ import pickle
 import sys
 import tempfile
 import time
-import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +25,7 @@ import dfs
 from costs import phase_times
 from memory import watched
 from tables import Settings, figure, section
-from timing import timed
+from timing import seconds_of, timed
 from workloads import WORKLOADS
 
 N_FILES = 10
@@ -59,10 +58,6 @@ def _timed_fit(folder: str) -> tuple[float, list[float]]:
     return time.perf_counter() - start, phases
 
 
-def _seconds(call: Callable[[], object]) -> float:
-    return timeit.timeit(call, "gc.enable()", number=1)
-
-
 def _decoders(folder: str, n_columns: int) -> dict[str, Callable[[], object]]:
     paths = sorted(Path(folder).iterdir())
 
@@ -85,7 +80,7 @@ def near_the_limit(settings: Settings) -> str:
         n_columns = dfs.read_parquet(f"{folder}/part-0.parquet").n_features
         repeats = 1 if name == "genotype" else 5  # whose files take minutes
         ways = _decoders(folder, n_columns).items()
-        decode, way = min((_seconds(call), way) for way, call in ways for _ in range(repeats))
+        decode, way = min((seconds_of(call), way) for way, call in ways for _ in range(repeats))
         with cluster(2):
             _fit_files(_files(name, settings.scale / 5).name if repeats == 1 else folder)
             runs = sorted(_timed_fit(folder) for _ in range(repeats))

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from timeit import timeit
 from typing import Any
 
 
@@ -14,3 +15,8 @@ def timed(function: Callable[..., Any], *args: Any, repeats: int = 3) -> tuple[f
         result = function(*args)
         seconds.append(time.perf_counter() - start)
     return statistics.median(seconds[1:]), result
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    """Of a single call."""
+    return timeit(call, "gc.enable()", number=1)

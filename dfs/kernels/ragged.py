@@ -72,6 +72,13 @@ class Ragged:
         """With the columns that a mask leaves out made empty."""
         return Ragged(self.take(np.flatnonzero(columns)).values, offsets_of(self.sizes * columns))
 
+    def among(self, columns: np.ndarray, offsets: np.ndarray) -> "Ragged":
+        """These as some `columns` of more, which have these `offsets`. The others are filled with 0."""
+        values = np.zeros(offsets[-1], self.values.dtype)
+        shifts = np.repeat(offsets[columns] - self.offsets[:-1], self.sizes)
+        values[shifts + np.arange(len(shifts))] = self.values
+        return Ragged(values, offsets)
+
     def sums(self, terms: np.ndarray) -> np.ndarray:
         """For whole `terms`, one for each value: the sum over each column."""
         return summed(terms, self.offsets)

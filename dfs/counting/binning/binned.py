@@ -174,9 +174,8 @@ def _outline(summary: Summary) -> tuple[np.ndarray, ...]:
 
 def _among_all(parts: list[Ragged], n_codes: np.ndarray, is_wanted: np.ndarray) -> Ragged:
     """The lookups of a block from those of some columns. The others have one bin."""
-    lookups = np.zeros(n_codes.sum(), np.uint16)
-    lookups[np.repeat(is_wanted, n_codes)] = np.concatenate([lookups[:0], *(part.values for part in parts)])
-    return Ragged(lookups, offsets_of(n_codes))
+    wanted = Ragged.stacked(parts or [Ragged.of_matrix(np.empty((0, 0), np.uint16))])
+    return wanted.among(np.flatnonzero(is_wanted), offsets_of(n_codes))
 
 
 def _n_bins(lookups: Ragged) -> np.ndarray:

@@ -66,10 +66,8 @@ def _coarsened(codebook: Codebook, places: np.ndarray, counts: Ragged) -> tuple[
 
     starts = offsets_of(heights)
     rows = np.bincount(starts[bins.owners] + bins.values, counts.values, starts[-1]).astype(np.int64)
-    lookups = np.zeros(len(codebook.tops.values), np.uint16)
-    shifts = np.repeat(codebook.tops.offsets[places] - bins.offsets[:-1], bins.sizes)
-    lookups[shifts + np.arange(len(shifts))] = bins.values
-    return Ragged(lookups, codebook.tops.offsets), Histograms(Ragged(rows, starts), cuts, lows, highs, levels)
+    lookups = Ragged(bins.values.astype(np.uint16), bins.offsets).among(places, codebook.tops.offsets)
+    return lookups, Histograms(Ragged(rows, starts), cuts, lows, highs, levels)
 
 
 def _by_quantiles(codebook: Codebook, counts: Ragged, numeric: np.ndarray) -> tuple[Ragged, Ragged, Ragged, Ragged]:
