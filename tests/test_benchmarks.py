@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-import heavy
 import joblib
 import pytest
 
@@ -14,6 +13,7 @@ import dfs
 
 import bench
 import costs
+import heavy
 import quality
 import reading
 import scaling
