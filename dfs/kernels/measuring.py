@@ -1,10 +1,13 @@
 """Contingency tables to measures of association. They come end to end, as the counting kernels make them."""
 
+import math
+
 import numpy as np
 
 from dfs.kernels.compile import helper, kernel
 from dfs.kernels.machine import at
 from dfs.kernels.terms import (
+    NEAREST_TO_ONE,
     UNIT,
     Table,
     empty_memo,
@@ -16,6 +19,8 @@ from dfs.kernels.terms import (
     room_for,
     with_margins,
 )
+
+_FEWEST_CELLS_RECALLED = 32
 
 
 @helper
@@ -58,26 +63,52 @@ def _entropy(margin: np.ndarray, total: float) -> float:
 
 
 @helper
-def _recalled(count: int, row: int, column: int, total: int, memo: np.ndarray, is_margin: np.bool_) -> int:
-    """A cell's term of the mutual information, or a margin's of its entropy. A memo is for the one or the other."""
-    bottom = float(row) if is_margin else float(row) * column
-    slot = memo_slot(count + 1021 * row * column)
-    if memo[slot, 1] != bottom or memo[slot, 0] != count or memo[slot, 2] != total:
+def _recalled(count: int, total: int, memo: np.ndarray) -> int:
+    """A margin's term of its entropy."""
+    slot = memo_slot(count)
+    if memo[slot, 0] != count or memo[slot, 2] != total:
         memo[slot, 0] = count
-        memo[slot, 1] = bottom
         memo[slot, 2] = total
-        memo[slot, 3] = log_term(float(count), (1.0 if is_margin else float(count)) * total, bottom, float(total))
+        memo[slot, 3] = log_term(float(count), float(total), float(count), float(total))
     return int(memo[slot, 3])
+
+
+@helper
+def _log_terms(counts: np.ndarray, bottoms: np.ndarray, n_cells: np.uint64, total: int, memo: np.ndarray) -> int:
+    """The sum of the `log_term` of some cells that are not zero, in steps that each run at full speed.
+
+    It writes over the arrays. Large tables that follow each other share many logarithms, and small ones few.
+    """
+    for k in range(n_cells):
+        ratio = counts[k] * total / bottoms[k]
+        bottoms[k] = ratio if abs(ratio - 1.0) > NEAREST_TO_ONE else 1.0
+        counts[k] /= total
+    bits = 0
+    for k in range(n_cells):
+        ratio = at(bottoms, np.int64(k))
+        if n_cells < _FEWEST_CELLS_RECALLED:
+            logarithm = math.log2(ratio)
+        else:
+            slot = memo_slot(int(ratio * 2.0**32))
+            if memo[slot, 2] != ratio:
+                memo[slot, 2] = ratio
+                memo[slot, 3] = math.log2(ratio)
+            logarithm = memo[slot, 3]
+        bits += fixed(counts[k] * logarithm)
+    return bits
 
 
 @kernel
 def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """(3, tables): the entropy of the rows, that of the columns, and their mutual information, in bits."""
-    longest = 0
+    longest = largest = 0
     for i in range(len(widths)):
         longest = max(longest, heights[i], widths[i])
+        largest = max(largest, heights[i] * widths[i])
     result = np.empty((3, len(widths)))
     margins = np.empty((3, longest), np.int64)  # The last holds the columns of the table before.
+    counts = np.empty(largest + 1)
+    bottoms = np.empty(largest + 1)
     of_cells = empty_memo()
     of_margins = empty_memo()
     first = of_columns = 0
@@ -95,14 +126,16 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
                 in_row = in_row + count
             margins[0, a] = in_row
             total = total + in_row
-        bits = of_rows = 0
+        of_rows = 0
+        n_filled = np.uint64(0)
         for a in range(height):
             row = margins[0, a]
-            of_rows += _recalled(row, row, row, total, of_margins, np.True_)
+            of_rows += _recalled(row, total, of_margins)
             for b in range(width if row else np.uint64(0)):
-                count = at(cells, first + np.int64(a * width + b))
-                if count:
-                    bits += _recalled(count, row, margins[1, b], total, of_cells, np.False_)
+                counts[n_filled] = count = at(cells, first + np.int64(a * width + b))
+                bottoms[n_filled] = float(row) * margins[1, b]
+                n_filled += np.uint64(count != 0)
+        bits = _log_terms(counts, bottoms, n_filled, total, of_cells)
         n_changed = np.int64(i == 0 or widths[i] != widths[i - 1])
         for b in range(width):
             n_changed += margins[1, b] != margins[2, b]
@@ -110,7 +143,7 @@ def dense_information(cells: np.ndarray, heights: np.ndarray, widths: np.ndarray
         if n_changed:
             of_columns = 0
             for b in range(width):
-                of_columns += _recalled(margins[1, b], margins[1, b], margins[1, b], total, of_margins, np.True_)
+                of_columns += _recalled(margins[1, b], total, of_margins)
         result[0, i] = of_rows / UNIT
         result[1, i] = of_columns / UNIT
         result[2, i] = max(min(bits, of_rows, of_columns), 0) / UNIT

@@ -12,6 +12,7 @@ from dfs.kernels.compile import helper
 from dfs.kernels.machine import at
 
 UNIT = 2.0**56  # This leaves room for sums up to 128.
+NEAREST_TO_ONE = 2.0**-50  # A ratio any nearer is the rounding of spread cells.
 _MEMO_BITS = 11
 
 Table = tuple[np.ndarray, np.ndarray, np.ndarray, float]
@@ -63,9 +64,9 @@ def n_occupied(margin: np.ndarray) -> int:
 
 @helper
 def log_term(count: float, top: float, bottom: float, total: float) -> int:
-    """count / total * log2(top / bottom). A ratio any nearer to 1 is the rounding of spread cells."""
+    """count / total * log2(top / bottom)."""
     ratio = top / bottom if count > 0 else 1.0
-    return fixed(count / total * math.log2(ratio)) if abs(ratio - 1.0) > 2.0**-50 else 0
+    return fixed(count / total * math.log2(ratio)) if abs(ratio - 1.0) > NEAREST_TO_ONE else 0
 
 
 @helper
@@ -93,7 +94,7 @@ def mutual_information(
 
 @helper
 def empty_memo() -> np.ndarray:
-    """Recent terms, each after three numbers that it depends on. Tables that follow each other share many."""
+    """Recent terms, each after up to three numbers that it depends on. Tables that follow each other share many."""
     memo = np.empty((1 << _MEMO_BITS, 4))
     for slot in range(len(memo)):
         memo[slot, 2] = -1.0

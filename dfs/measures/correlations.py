@@ -1,6 +1,5 @@
 """The driver's cache of the correlations between features. It holds a bounded number of pairs."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -78,7 +77,7 @@ class Correlations:
         self._count(anchors, columns, lacking, values)
         values[square] = np.fmax(values[square], values[square].T)
         busy = lacking.any(axis=1)
-        if math.prod(self._held.shape_with(anchors[busy], columns)) > _MOST_HELD:
+        if self._held.size_with(anchors[busy], columns) > _MOST_HELD:
             self._held = _Held(len(self))
         self._held.store(anchors[busy], columns, values[busy])
         return values
@@ -89,17 +88,16 @@ class Correlations:
         if not len(rows):
             return
         rows = rows[np.argsort(anchors[rows])]
-        rising = compact(np.argsort(columns))
+        rising = np.argsort(columns)
         asked = wanted[rows]
-        counted = np.empty(asked.shape)
-        counted[:, rising] = self._counter(anchors[rows], columns[rising], asked[:, rising])
-        values[rows] = np.where(asked, counted, values[rows])
+        counted = self._counter(anchors[rows], columns[rising], asked[:, compact(rising)])
+        values[rows] = np.where(asked, counted[:, compact(np.argsort(rising))], values[rows])
         self.n_pairs += int(np.count_nonzero(asked))
         progress.note(f"{self.n_pairs:,} pairs counted")
 
 
 class _Held:
-    """A matrix with a column for each feature that has been an anchor, and a row for each counted against one.
+    """A matrix with a row for each feature that has been an anchor, and a column for each counted against one.
 
     A search comes back to the same few features, so it is well filled. All others share row 0 and column 0, of NaN.
     """
@@ -111,22 +109,37 @@ class _Held:
 
     def look_up(self, anchors: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """(anchors, columns). A pair may have been counted either way round."""
-        values = self.values[np.ix_(self._others.of[columns], self._anchors.of[anchors])].T
+        values = self.values.take(self._cells(anchors, columns))
         turned = np.flatnonzero(self._anchors.of[columns])
-        mirrored = self.values[np.ix_(self._others.of[anchors], self._anchors.of[columns[turned]])]
-        values[:, turned] = np.fmax(values[:, turned], mirrored)
+        values[:, turned] = np.fmax(values[:, turned], self.values.take(self._cells(columns[turned], anchors)).T)
         return values
 
-    def shape_with(self, anchors: np.ndarray, columns: np.ndarray) -> tuple[int, int]:
-        """What it would grow to, to take these."""
-        height, width = self.values.shape
-        return self._others.room_with(columns, height), self._anchors.room_with(anchors, width)
+    def size_with(self, anchors: np.ndarray, columns: np.ndarray) -> int:
+        """How many cells it would have in use, to take these."""
+        return self._anchors.count_with(anchors) * self._width_with(columns)
 
     def store(self, anchors: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-        more = np.subtract(self.shape_with(anchors, columns), self.values.shape)
-        if more.any():
-            self.values = np.pad(self.values, [(0, more[0]), (0, more[1])], constant_values=np.nan)
-        self.values[np.ix_(self._others.giving(columns), self._anchors.giving(anchors))] = values.T
+        used = self.values[: self._anchors.count]
+        height = self._anchors.count_with(anchors)
+        width = self._width_with(columns)
+        if height > len(self.values) or width > used.shape[1]:
+            # Spare rows take no memory until they are written to.
+            self.values = np.empty((max(height, min(4 * height, _MOST_HELD // width)), width))
+            self.values[: len(used), : used.shape[1]] = used
+            self.values[: len(used), used.shape[1] :] = np.nan
+        self.values[len(used) : height] = np.nan
+        self._anchors.add(anchors)
+        self._others.add(columns)
+        self.values.reshape(-1)[self._cells(anchors, columns)] = values
+
+    def _cells(self, anchors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._anchors.of[anchors, None] * self.values.shape[1] + self._others.of[columns]
+
+    def _width_with(self, columns: np.ndarray) -> int:
+        """It grows by at least a half, so that the matrix is seldom copied."""
+        width = self.values.shape[1]
+        needed = self._others.count_with(columns)
+        return width if needed <= width else min(max(needed, width * 3 // 2), len(self._others.of) + 1)
 
 
 class _Places:
@@ -134,19 +147,15 @@ class _Places:
 
     def __init__(self, n_features: int) -> None:
         self.of = np.zeros(n_features, np.int64)
-        self._n_used = 1
+        self.count = 1
 
-    def room_with(self, features: np.ndarray, room: int) -> int:
-        """It grows by at least a half, so that the matrix is seldom copied."""
-        needed = self._n_used + int(np.count_nonzero(self.of[features] == 0))
-        return room if needed <= room else min(max(needed, room * 3 // 2), len(self.of) + 1)
+    def count_with(self, features: np.ndarray) -> int:
+        return self.count + int(np.count_nonzero(self.of[features] == 0))
 
-    def giving(self, features: np.ndarray) -> np.ndarray:
-        """Their places, of which some may be new."""
+    def add(self, features: np.ndarray) -> None:
         new = features[self.of[features] == 0]
-        self.of[new] = self._n_used + np.arange(len(new))
-        self._n_used += len(new)
-        return self.of[features]
+        self.of[new] = self.count + np.arange(len(new))
+        self.count += len(new)
 
 
 def _as_weka(values: np.ndarray, for_zero: float) -> np.ndarray:
