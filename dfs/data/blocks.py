@@ -137,7 +137,9 @@ def side_by_side(tables: Sequence[pa.Table]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
     names = [name for table in tables for name in table.column_names]
-    return pa.table([column for table in tables for column in table.columns], names=names)
+    # As structs, the columns need no Python object each, which in a short table costs more than its data.
+    structs = [table.to_struct_array() for table in tables if table.num_columns]
+    return table_of(structs).flatten().rename_columns(names)
 
 
 def as_matrix(values: pa.Array | pa.ChunkedArray, width: int) -> np.ndarray:

@@ -38,13 +38,13 @@ def parses(monkeypatch):
     """An entry for each time that a footer is parsed."""
     found = []
 
-    class Counted(pq.ParquetFile):
-        def __init__(self, source, **options):
+    class Counted(pq.ParquetReader):
+        def open(self, source, **options):
             if options.get("metadata") is None:
                 found.append(source)
-            super().__init__(source, **options)
+            super().open(source, **options)
 
-    monkeypatch.setattr(pq, "ParquetFile", Counted)
+    monkeypatch.setattr(pq, "ParquetReader", Counted)
     return found
 
 

@@ -43,15 +43,19 @@ def parquet_stream(file: File, hint: str = "") -> Iterator[Any]:
             raise InputError(f"Cannot read {file.path!r} as Parquet: {reason}.{way_out}") from None
 
 
-def parquet_file(stream: Any, int96_unit: str, **options: Any) -> pq.ParquetFile:
-    return pq.ParquetFile(
+def parquet_file(stream: Any, int96_unit: str, **options: Any) -> pq.ParquetReader:
+    """Not a `ParquetFile`, whose index of all columns by name takes as long to make as their footer to parse."""
+    reader = pq.ParquetReader()
+    reader.open(
         stream,
         pre_buffer=False,
         page_checksum_verification=True,
+        arrow_extensions_enabled=True,
         coerce_int96_timestamp_unit=int96_unit,
         **_FOOTER_LIMITS,
         **options,
     )
+    return reader
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ def read_footers(files: Files) -> list[Footer]:
 
 
 def _text_columns(
-    file: pq.ParquetFile, schema: pa.Schema, groups: list[pq.RowGroupMetaData]
+    file: pq.ParquetReader, schema: pa.Schema, groups: list[pq.RowGroupMetaData]
 ) -> tuple[dict[str, np.ndarray], frozenset[str]]:
     """`long_text` and `plain_text`."""
     described = Schema.of(schema.names, schema.types)
@@ -120,7 +124,7 @@ def _text_columns(
     heights = np.array([group.num_rows for group in groups])
     long_text = {}
     plain_text = set()
-    for leaf, (name, *inner) in enumerate(file.reader.column_paths if types and groups else ()):
+    for leaf, (name, *inner) in enumerate(file.column_paths if types and groups else ()):
         if inner or name not in types:
             continue
         chunks = [group.column(leaf) for group in groups]
@@ -149,7 +153,7 @@ def _written_schema(notes: dict[bytes, bytes]) -> pa.Schema | None:
     return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(left))) if left else None
 
 
-def _schema_of(file: pq.ParquetFile, written: pa.Schema | None) -> pa.Schema:
+def _schema_of(file: pq.ParquetReader, written: pa.Schema | None) -> pa.Schema:
     """Arrow reads a categorical of numbers back as numbers; the schema that the writer left says what it was."""
     schema = file.schema_arrow
     if written is None or written.equals(schema) or written.names != schema.names:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dfs.data.blocks import stack
+from dfs.data.blocks import side_by_side, stack
 from dfs.data.filters import Filter
 from dfs.data.scalars import unpacked
 from dfs.data.schema import Scale, plain, scale_of, widened
@@ -96,8 +96,9 @@ def measure_text(part: Part, groups: list[int], names: list[str]) -> list[TextSi
     text_sizes = []
     with parquet_stream(part.file) as stream:
         opened = parquet_file(stream, part.int96_unit, buffer_size=_buffer_size(stream, len(names)))
+        leaves = _Leaves(opened).of(names)
         for group in groups:
-            batches = opened.iter_batches(STRETCH_ROWS, [group], names, use_threads=False)
+            batches = opened.iter_batches(STRETCH_ROWS, [group], leaves, use_threads=False)
             found = [(len(batch), sum(map(text_bytes, batch.columns))) for batch in batches]
             text_sizes.append(TextSizes(*np.array(found).T))
     return text_sizes
@@ -110,6 +111,20 @@ def _buffer_size(stream: Any, n_columns: int) -> int:
     return int(np.clip(_REMOTE_BUFFERS // n_columns, _LOCAL_BUFFER, _REMOTE_BUFFERS // 16))
 
 
+class _Leaves:
+    """Where a file stores each column. A nested one is stored as several, which follow each other."""
+
+    def __init__(self, opened: pq.ParquetReader) -> None:
+        owners = [path[0] for path in opened.column_paths]
+        self._firsts = dict(zip(reversed(owners), reversed(range(len(owners))), strict=True))
+        self._lasts = {name: leaf for leaf, name in enumerate(owners)}
+
+    def of(self, names: list[str]) -> list[int]:
+        """Of those that it has."""
+        stored = filter(self._firsts.__contains__, names)
+        return [leaf for name in stored for leaf in range(self._firsts[name], self._lasts[name] + 1)]
+
+
 class _Reader:
     def __init__(self, part: Part, stream: Any, wanted: Wanted) -> None:
         self._part = part
@@ -117,6 +132,7 @@ class _Reader:
         self._levels = [name for name in wanted.levels if name not in part.absent_text and name not in part.plain_text]
         self._whole = parquet_file(stream, part.int96_unit, read_dictionary=self._levels)
         self._metadata = self._whole.metadata
+        self._leaves = _Leaves(self._whole)
         self._buffer_size = _buffer_size(stream, max(1, min(len(wanted.names), _COLUMNS_AT_ONCE)))
 
     def heights(self, groups: list[int]) -> list[int]:
@@ -137,9 +153,8 @@ class _Reader:
         opened = self._whole if self._prefetch(groups, wanted.names) else self._streamed
         found = []
         start = 0
-        for batch in opened.iter_batches(size, groups, wanted.names, use_threads=False):
-            stored = dict(zip(batch.column_names, pa.table(batch).columns, strict=True))
-            found.append(start + row_filter.passing(self._completed(stored, len(batch), wanted)))
+        for batch in opened.iter_batches(size, groups, self._leaves.of(wanted.names), use_threads=False):
+            found.append(start + row_filter.passing(self._completed(pa.table(batch), len(batch), wanted)))
             start += len(batch)
         return np.concatenate(found)
 
@@ -150,37 +165,27 @@ class _Reader:
         is_remote = isinstance(self._stream, RangeReader)
         # A few columns at a time, because Arrow needs several times their size while it decodes them.
         step = int(np.clip((_REMOTE_CELLS_AT_ONCE if is_remote else _CELLS_AT_ONCE) // n_rows, 1, _COLUMNS_AT_ONCE))
-        stored: dict[str, Any] = {}
+        tables = []
         for start in range(0, len(wanted.names), step):
             names = wanted.names[start : start + step]
             # The first rows of a group need only its first pages.
             is_held = (picks is None or picks[-1] >= n_stored // 2) and self._prefetch(groups, names)
             if picks is None:
-                table = self._whole.read_row_groups(groups, names, use_threads=False)
+                tables.append(self._whole.read_row_groups(groups, self._leaves.of(names), use_threads=False))
             else:
-                table = self._picked(self._whole if is_held else self._streamed, groups, picks, names)
-            found = dict(zip(table.column_names, table.columns, strict=True))
-            stored |= {name: found[name] for name in names if name in found}
-        return self._completed(stored, n_rows, wanted)
+                tables.append(self._picked(self._whole if is_held else self._streamed, groups, picks, names))
+        return self._completed(side_by_side(tables), n_rows, wanted)
 
     @cached_property
-    def _streamed(self) -> pq.ParquetFile:
+    def _streamed(self) -> pq.ParquetReader:
         options = {"metadata": self._metadata, "read_dictionary": self._levels, "buffer_size": self._buffer_size}
         return parquet_file(self._stream, self._part.int96_unit, **options)
-
-    @cached_property
-    def _leaves(self) -> dict[str, list[int]]:
-        """A nested column is stored as several."""
-        leaves: dict[str, list[int]] = {}
-        for leaf, path in enumerate(self._whole.reader.column_paths):
-            leaves.setdefault(path[0], []).append(leaf)
-        return leaves
 
     def _prefetch(self, groups: list[int], names: list[str]) -> bool:
         """Whether these columns have been downloaded at once, for which they must be remote and not too large."""
         if not isinstance(self._stream, RangeReader):
             return False
-        leaves = [leaf for name in names for leaf in self._leaves.get(name, ())]
+        leaves = self._leaves.of(names)
         ranges = []
         for group in map(self._metadata.row_group, groups):
             for chunk in map(group.column, leaves):
@@ -190,14 +195,14 @@ class _Reader:
         self._stream.prefetch(ranges if fits else [])
         return fits
 
-    def _picked(self, opened: pq.ParquetFile, groups: list[int], picks: np.ndarray, names: list[str]) -> pa.Table:
+    def _picked(self, opened: pq.ParquetReader, groups: list[int], picks: np.ndarray, names: list[str]) -> pa.Table:
         may_be_long = not self._part.plain_text.isdisjoint(names)
         size = min(
             picks[-1] + 1 - picks[0], max(len(picks), STRETCH_ROWS), STRETCH_ROWS if may_be_long else _BATCH_ROWS
         )
         tables = []
         start = 0
-        for batch in opened.iter_batches(size, groups, names, use_threads=False):
+        for batch in opened.iter_batches(size, groups, self._leaves.of(names), use_threads=False):
             first, last = np.searchsorted(picks, [start, start + len(batch)])
             if first < last:
                 tables.append(_taken(pa.table(batch), picks[first:last] - start))
@@ -207,9 +212,12 @@ class _Reader:
         table = pa.concat_tables(tables)
         return table.combine_chunks() if may_be_long else table  # Each chunk of text costs a lookup of all levels.
 
-    def _completed(self, stored: dict[str, Any], n_rows: int, wanted: Wanted) -> pa.Table:
+    def _completed(self, table: pa.Table, n_rows: int, wanted: Wanted) -> pa.Table:
         """With the columns that the file lacks, and in the terms of the whole data."""
         part = self._part
+        if table.column_names == wanted.names and not part.recodings and not wanted.types:
+            return table
+        stored = dict(zip(table.column_names, table.columns, strict=True))
         for name in part.recodings.keys() & stored.keys():
             stored[name] = part.recodings[name].apply(stored[name], name, part.file.path)
         for name in (name for name in wanted.names if name not in stored):
