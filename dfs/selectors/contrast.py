@@ -11,7 +11,8 @@ from dfs.counting.binning.binned import BinnedData
 from dfs.counting.binning.discretizer import Discretizer
 from dfs.data.dataset import ColumnRoles
 from dfs.errors import InputError, check_number, warn
-from dfs.measures.class_scores import best_by_chance, class_scores
+from dfs.measures.chance import best_by_chance
+from dfs.measures.class_scores import class_scores
 from dfs.measures.registry import MEASURES, Needs, needing, strength
 from dfs.measures.relevance import check_weights
 from dfs.measures.scoring import listed_measures, seed_of

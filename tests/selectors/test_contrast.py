@@ -10,6 +10,8 @@ from scipy import sparse
 import dfs
 from dfs.counting import count
 from dfs.counting.tables import merge_tables
+from dfs.measures import chance
+from dfs.runtime.graph import map_chunks
 
 from workloads import WORKLOADS
 
@@ -178,3 +180,31 @@ def test_threads_hold_no_tables_of_one_band_for_the_next(monkeypatch):
     assert (banded.threshold_, banded.get_support().tolist()) == (whole.threshold_, whole.get_support().tolist())
     assert whole.get_support()[0]
     assert sum(merges) < 400 * 3 * 41 * 2
+
+
+@pytest.mark.parametrize(("n_classes", "missing"), [(2, "auto"), (12, "auto"), (12, "spread")])
+def test_words_too_rare_to_win_a_draw_are_not_counted(n_classes, missing, monkeypatch):
+    rng = np.random.default_rng(n_classes)
+    X = (rng.random((600, 300)) < np.geomspace(0.1, 0.001, 300)).astype(float)
+    X[rng.random(600) < 0.9, -5:] = np.nan
+    y = rng.permutation(600) % n_classes
+    counted = []
+    monkeypatch.setattr(chance, "count", lambda *args: (counted.append(len(args[1])), count.count(*args))[1])
+    found = dfs.Contrast(missing=missing).fit(X, y)
+    assert len(counted) == 2
+    assert sum(counted) < 250
+    counted.clear()
+    in_full = dfs.Contrast(measure=["info_gain", "gini"], missing=missing).fit(X, y)
+    assert counted == [300]
+    assert found.threshold_ == in_full.threshold_[0]
+    assert found.p_values_.tolist() == in_full.p_values_[:, 0].tolist()
+
+
+def test_a_word_in_the_rarest_class_alone_comes_near_its_bound():
+    y = np.repeat([0, 1, 2], [10, 90, 900])
+    X = (np.arange(1000)[:, None] < [1, 5, 10, 50, 500]).astype(int)
+    summaries = dfs.Discretizer().fit_transform(X, y).held_bins().summaries
+    bounds = np.concatenate(map_chunks(chance._most_gains, summaries))
+    gains = dfs.score(X, y, measures="info_gain")["info_gain"].to_numpy()
+    assert (gains <= bounds * (1 + 1e-12)).all()
+    assert (gains[:3] > 0.8 * bounds[:3]).all()
