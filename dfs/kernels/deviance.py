@@ -9,6 +9,7 @@ from dfs.kernels.terms import (
     UNIT,
     empty_memo,
     fixed,
+    log_factorial,
     memo_slot,
     mutual_information,
     n_occupied,
@@ -59,21 +60,22 @@ def g_test(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, known_onl
     room = room_for(offsets)
     given = np.empty(1)
     memo = empty_memo()
+    factorials = empty_memo()
     for i in range(len(widths)):
         table, rows, columns, total = with_margins(cells[offsets[i] : offsets[i + 1]], widths[i], int(known_only), room)
         if min(n_occupied(rows), n_occupied(columns)) < 2:
             continue
         given[0] = total
         mean = 0
-        log_chance = -fixed(math.lgamma(total + 1) / total)
+        log_chance = -fixed(log_factorial(total, factorials) / total)
         result[0, i] = 2 * math.log(2.0) * total * mutual_information(table, rows, columns, given, total)
         for a in range(len(rows)):
-            log_chance += fixed(math.lgamma(rows[a] + 1) / total)
+            log_chance += fixed(log_factorial(rows[a], factorials) / total)
             for b in range(len(columns) if rows[a] else 0):
-                log_chance -= fixed(math.lgamma(table[a, b] + 1) / total) if table[a, b] > 1 else 0
+                log_chance -= fixed(log_factorial(table[a, b], factorials) / total) if table[a, b] > 1 else 0
                 mean += _recalled_deviance(rows[a], columns[b], total, memo) if columns[b] else 0
         for b in range(len(columns)):
-            log_chance += fixed(math.lgamma(columns[b] + 1) / total)
+            log_chance += fixed(log_factorial(columns[b], factorials) / total)
         result[1, i] = (n_occupied(rows) - 1) * (n_occupied(columns) - 1)
         result[2, i] = mean / UNIT * total
         result[3, i] = math.exp(log_chance / UNIT * total)

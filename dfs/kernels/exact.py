@@ -5,19 +5,20 @@ import math
 import numpy as np
 
 from dfs.kernels.compile import helper, kernel
+from dfs.kernels.terms import empty_memo, log_factorial
 
 
 @helper
-def _log_tail(count: float, row: float, column: float, total: float) -> float:
+def _log_tail(count: float, row: float, column: float, total: float, memo: np.ndarray) -> float:
     """The logarithm of the hypergeometric chance of this count or more, which must be above its mean.
 
     The terms of the tail fall ever faster, so a geometric series bounds them. Far out, the bound is all but exact.
     """
     rest = total - row - column + count
-    of_margins = math.lgamma(row + 1) + math.lgamma(total - row + 1)
-    of_margins += math.lgamma(column + 1) + math.lgamma(total - column + 1) - math.lgamma(total + 1)
-    of_cells = math.lgamma(count + 1) + math.lgamma(rest + 1)
-    of_cells += math.lgamma(row - count + 1) + math.lgamma(column - count + 1)
+    of_margins = log_factorial(row, memo) + log_factorial(total - row, memo)
+    of_margins += log_factorial(column, memo) + log_factorial(total - column, memo) - log_factorial(total, memo)
+    of_cells = log_factorial(count, memo) + log_factorial(rest, memo)
+    of_cells += log_factorial(row - count, memo) + log_factorial(column - count, memo)
     ratio = (row - count) * (column - count) / ((count + 1) * (rest + 1))
     return of_margins - of_cells - math.log1p(-ratio)
 
@@ -34,6 +35,7 @@ def fullest_cells(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, fi
         longest = max(longest, widths[i], (offsets[i + 1] - offsets[i]) // widths[i])
     rows = np.empty(longest)
     columns = np.empty(longest)
+    memo = empty_memo()
     found = np.full(len(widths), np.nan)
     for i, width in enumerate(widths):
         height = (offsets[i + 1] - offsets[i]) // width
@@ -56,9 +58,9 @@ def fullest_cells(cells: np.ndarray, offsets: np.ndarray, widths: np.ndarray, fi
             for b in range(first, width):
                 count = float(cells[offsets[i] + a * width + b])
                 if count * total > rows[a] * columns[b]:
-                    lowest = min(lowest, _log_tail(count, rows[a], columns[b], total))
+                    lowest = min(lowest, _log_tail(count, rows[a], columns[b], total, memo))
                 elif stands_out and count * total < rows[a] * columns[b]:
-                    lowest = min(lowest, _log_tail(columns[b] - count, total - rows[a], columns[b], total))
+                    lowest = min(lowest, _log_tail(columns[b] - count, total - rows[a], columns[b], total, memo))
         found[i] = min(n_tests * math.exp(lowest), 1.0)
     return found
 

@@ -25,7 +25,10 @@ def _limbs(value: float, low: float, scale: float) -> tuple[Any, ...]:
     second = scaled * scaled * LIMB
     a = np.floor(first)
     c = np.floor(second)
-    return np.int64(known), np.int64(a), np.int64((first - a) * LIMB), np.int64(c), np.int64((second - c) * LIMB)
+    # Most processors turn several floats at once only into 32 bits, which the lower limbs always fit.
+    b = np.int32((first - a) * LIMB)
+    d = np.int32((second - c) * LIMB)
+    return np.int64(known), np.int64(a), np.int64(b), np.int64(c), np.int64(d)
 
 
 @kernel

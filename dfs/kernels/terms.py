@@ -104,3 +104,12 @@ def empty_memo() -> np.ndarray:
 @helper
 def memo_slot(key: int) -> np.uint64:
     return np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _MEMO_BITS)
+
+
+@helper
+def log_factorial(count: float, memo: np.ndarray) -> float:
+    slot = memo_slot(int(count))
+    if memo[slot, 2] != count:
+        memo[slot, 2] = count
+        memo[slot, 3] = math.lgamma(count + 1)
+    return memo[slot, 3]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from dfs.counting.count import count, sum_by_code
 from dfs.counting.independence import tested
 from dfs.counting.tables import Tables
 from dfs.counting.training_set import TrainingSet
+from dfs.kernels.ragged import offsets_of
 from dfs.runtime.graph import Graph, Node, call, gathered
 
 
@@ -54,16 +56,21 @@ def _joined(parts: Sequence[list[Rates]]) -> list[Rates]:
 def _of_classes(tables: Tables, target: str, names: np.ndarray, unit: float) -> list[Rates]:
     """Of two classes the rarer, and of more the one that the feature says most about."""
     p_values = tested(Tables(np.rint(tables.cells * unit).astype(np.int64), tables.heights, tables.widths), False)
-    found = []
-    for table, p_value in zip(tables.matrices(), p_values, strict=True):
-        counts = table[:, 1:].astype(float)
-        of_bins = counts.sum(axis=1, keepdims=True)
-        overall = counts.sum(axis=0) / of_bins.sum()
-        rates = counts / np.where(of_bins > 0, of_bins, np.nan)
-        explained = np.nansum(of_bins * (rates - overall) ** 2, axis=0) / np.maximum(overall * (1 - overall), 1e-300)
-        label = int(overall[1] <= overall[0]) if len(names) == 2 else int(explained.argmax())
-        found.append(Rates(target, str(names[label]), rates[:, label], overall[label], p_value))
-    return found
+    starts = offsets_of(tables.heights)
+    counts = tables.cells.reshape(-1, len(names) + 1)[:, 1:].astype(float)
+    of_bins = counts.sum(axis=1, keepdims=True)
+    of_classes = counts[: tables.heights[0]].sum(axis=0)
+    overall = of_classes / of_classes.sum()
+    rates = counts / np.where(of_bins > 0, of_bins, np.nan)
+    if len(names) == 2:
+        labels = np.full(len(p_values), int(overall[1] <= overall[0]))
+    else:
+        explained = np.add.reduceat(np.nan_to_num(of_bins * (rates - overall) ** 2), starts[:-1])
+        labels = (explained / np.maximum(overall * (1 - overall), 1e-300)).argmax(axis=1)
+    return [
+        Rates(target, str(names[label]), rates[start:stop, label].copy(), overall[label], p_value)
+        for (start, stop), label, p_value in zip(pairwise(starts), labels, p_values, strict=True)
+    ]
 
 
 def _in_fixed_point(
