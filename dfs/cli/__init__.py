@@ -1,5 +1,7 @@
 """The ``dfs`` command. Its modules import the library inside their functions, so that ``--help`` is quick."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -54,6 +56,7 @@ def cli() -> None:
 def main(args: Sequence[str] | None = None) -> NoReturn:
     if args is None:  # This is a process of its own, which a batch system stops with SIGTERM.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _collect_less_garbage()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
@@ -73,3 +76,13 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
             deadline.daemon = True
             deadline.start()
     sys.exit(status or 0)
+
+
+def _collect_less_garbage() -> None:
+    """Python would search all objects of our libraries for cycles, time and again as they load, and as it ends.
+
+    That finds next to nothing, and takes a third of a short command. Young objects are still collected as usual.
+    """
+    young, older, oldest = gc.get_threshold()
+    gc.set_threshold(young, older, 50 * oldest)
+    atexit.register(gc.freeze)

@@ -32,13 +32,13 @@ def rank(**options: Any) -> None:
 
     DATA is files, folders, globs or URLs, in any format that --format lists.
     """
-    from dfs.selectors.base import explanation_of
+    from dfs.selectors.base import explanation_of, feature_names_of
 
     ranker = selectors_for(["ranker"], options)["ranker"]
     measure = ranker.get_params()["measure"]
     job.fit(ranker, options)
     explanation = explanation_of(ranker)
-    table = explanation.ranked(ranker.explain())
+    table = explanation.ranked(explanation.without_reasons(feature_names_of(ranker)))
     job.write_names(table.index[table["selected"]], options)
     facts = genome_facts(ranker)
     ranked = ranker.per_class_ if options["per_class"] else table.rename(columns={"relevance": measure})
@@ -64,7 +64,7 @@ def _nested(values: "pd.Series") -> dict[str, Any]:
 def _show(table: "pd.DataFrame", measure: str) -> None:
     scores = map("{:.6g}".format, table[measure].tolist())
     show_columns(
-        [["rank", *map(str, range(1, len(table) + 1))], ["feature", *table.index.tolist()], [measure, *scores]]
+        [["rank", *map(str, range(1, len(table) + 1))], ["feature", *table.index.to_numpy()], [measure, *scores]]
     )
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -32,12 +33,14 @@ def show_columns(titled: Iterable[Sequence[str]]) -> None:
     click.echo("\n".join(map(str.rstrip, map("  ".join, zip(*padded, strict=True)))))
 
 
-def _padded(cells: Sequence[str]) -> list[str]:
+def _padded(cells: Sequence[str]) -> Iterable[str]:
     from rich.cells import cell_len
 
-    lengths = list(map(len if "".join(cells).isascii() else cell_len, cells))
+    if "".join(cells).isascii():
+        return map(str.ljust, cells, repeat(min(_WIDEST_ALIGNED, max(map(len, cells)))))
+    lengths = list(map(cell_len, cells))
     width = min(_WIDEST_ALIGNED, max(lengths))
-    return [cell + " " * (width - length) for cell, length in zip(cells, lengths, strict=True)]
+    return (cell + " " * (width - length) for cell, length in zip(cells, lengths, strict=True))
 
 
 class _Bar:

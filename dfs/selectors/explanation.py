@@ -78,15 +78,23 @@ class Explanation:
         reasons = result.reasons(names[self.occupied.places(np.arange(len(result.relevance)))])
         reasons[self.from_missing] += "; its relevance comes mostly from which values are missing"
         reasons[self.identifiers] = "set aside as an identifier"
-        columns: dict[str, Any] = {"selected": result.support, "relevance": result.relevance, "reason": reasons}
-        columns["flags"] = np.full(len(reasons), "", object)
+        reasons = self.occupied.widened(reasons)
+        if self.occupied.columns is not None:
+            reasons[self.occupied.left_out] = "empty: every value is 0"
+        table = self.without_reasons(names)
+        table.insert(2, "reason", reasons)
+        return table
+
+    def without_reasons(self, names: np.ndarray) -> pd.DataFrame:
+        """The rest of that table, which is far quicker to make."""
+        result = self.result
+        columns: dict[str, Any] = {"selected": result.support, "relevance": result.relevance}
+        columns["flags"] = np.full(len(result.relevance), "", object)
         columns["flags"][list(self.review.flags)] = ["; ".join(flags) for flags in self.review.flags.values()]
         columns |= result.details
         for name, values in columns.items():
             if isinstance(values, np.ndarray):
                 columns[name] = self.occupied.widened(values)
-        if self.occupied.columns is not None:
-            columns["reason"][self.occupied.left_out] = "empty: every value is 0"
         table = pd.DataFrame(columns, index=pd.Index(names, name="feature"))
         if self.genome:
             table.attrs["inflation_factor"] = self.genome.inflation_factor
