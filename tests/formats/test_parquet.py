@@ -15,6 +15,7 @@ import pytest
 
 import dfs
 from dfs.data.dataset import roles_of
+from dfs.formats.parquet import row_groups
 from dfs.runtime.graph import Graph
 
 
@@ -414,3 +415,19 @@ def test_a_misspelt_option_is_told_from_one_of_another_format(parts):
         dfs.read(parts[0], targt="x")
     with pytest.raises(ValueError, match="sep does not apply to parquet"):
         dfs.read(parts[0], sep=";")
+
+
+@pytest.mark.parametrize("at_once", [1, 1024])
+def test_required_nested_and_dotted_columns_read_like_any_other(tmp_path, at_once, monkeypatch):
+    monkeypatch.setattr(row_groups, "_COLUMNS_AT_ONCE", at_once)
+    columns = {"a.b": [1, 2] * 20, "a": [{"b": 5, "c": "x"}] * 40, "word": ["u", "v"] * 20, "y": [0, 1] * 20}
+    table = pa.table(columns)
+    required = pa.schema([field.with_nullable(False) for field in table.schema], {"pandas": "{}"})
+    (tmp_path / "in").mkdir()
+    pq.write_table(table.cast(required), tmp_path / "in/0.parquet")
+    pq.write_table(table, tmp_path / "in/1.parquet")
+    data = dfs.read(tmp_path / "in", target="y", keep="a")
+    kept = dfs.Ranker().fit(data).transform(data)
+    kept.to_parquet(tmp_path / "out")
+    twice = {name: 2 * values for name, values in columns.items()}
+    assert kept.to_pandas().to_dict("list") == pq.read_table(tmp_path / "out").to_pydict() == twice

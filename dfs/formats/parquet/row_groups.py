@@ -216,7 +216,7 @@ class _Reader:
         """With the columns that the file lacks, and in the terms of the whole data."""
         part = self._part
         if table.column_names == wanted.names and not part.recodings and not wanted.types:
-            return table
+            return table.replace_schema_metadata()  # What pandas noted of all columns would travel with each block.
         stored = dict(zip(table.column_names, table.columns, strict=True))
         for name in part.recodings.keys() & stored.keys():
             stored[name] = part.recodings[name].apply(stored[name], name, part.file.path)
