@@ -48,9 +48,9 @@ def decode_planes(
     starts: np.ndarray,
     columns: np.ndarray,
     rows: np.ndarray,
-) -> np.ndarray:
-    """The first three are the arrays of `Planes`."""
-    cells = np.empty((len(columns), len(rows)))
+    out: np.ndarray,
+) -> None:
+    """The first three are the arrays of `Planes`, and `out` is (columns, rows)."""
     homes = rows >> 6
     shifts = (rows & 63).astype(np.uint64)
     steps = np.empty(len(rows), np.uint64)
@@ -64,8 +64,7 @@ def decode_planes(
             for j in range(len(rows) if step else 0):
                 steps[j] += (at(words, first + homes[j]) >> shifts[j] & np.uint64(1)) * np.uint64(step)
         for j in range(len(rows)):
-            cells[i, j] = at(own_values, steps[j])
-    return cells
+            out[i, j] = at(own_values, steps[j])
 
 
 @kernel

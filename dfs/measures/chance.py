@@ -108,7 +108,7 @@ def _divided(amounts: np.ndarray, labels: np.ndarray, means: np.ndarray) -> np.n
 
 
 def _with_class_weights(counted: CodeCounts, factors: np.ndarray, unit: float) -> WeightedCounts:
-    rows = counted.unweighted.counts.sum(axis=1)
+    rows = counted.unweighted.totals
     squares = (counted.squares if isinstance(counted, WeightedCounts) else counted.counts) * factors**2
     counts = np.ceil(counted.counts * factors).astype(np.int64)
     return WeightedCounts(counted.codebook, counts, rows, squares, unit)

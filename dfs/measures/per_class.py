@@ -99,7 +99,7 @@ def _values(counted: CodeCounts) -> Ragged:
     """Of each code, from 0 to 1 within its column, with wild values drawn in. NaN where levels have no order."""
     codebook = counted.codebook
     tops = codebook.tops
-    rows = counted.unweighted.counts.sum(axis=1)
+    rows = counted.unweighted.totals
     is_boolean = (codebook.scales == Scale.CATEGORY) & (
         tops.sums((tops.values == 0) | (tops.values == 1)) == tops.sizes - 1
     )

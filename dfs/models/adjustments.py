@@ -38,7 +38,7 @@ class Adjustments:
         """A model that works `by_thresholds` puts them on values that occur, so any few amounts are levels to it."""
         codebook = counted.codebook
         tops = codebook.tops
-        counts = counted.counts.sum(axis=1)
+        counts = counted.totals
         # Codes that the user or the type declared have no order, so none is nearer than another.
         few_amounts = nominal & (codebook.scales == Scale.NUMBER)
         if by_thresholds:
@@ -97,7 +97,7 @@ class Adjustments:
 
 def occurring(counted: CodeCounts) -> np.ndarray:
     """The codes that make up each column's range. That of a sampled grid is of all rows, a fold's test rows too."""
-    return counted.counts.any(axis=1) | np.repeat(~counted.codebook.exact, counted.codebook.tops.sizes)
+    return (counted.totals > 0) | np.repeat(~counted.codebook.exact, counted.codebook.tops.sizes)
 
 
 @dataclass(frozen=True, eq=False)

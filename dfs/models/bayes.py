@@ -96,7 +96,9 @@ def _fit(counted: CodeCounts, alpha: float, identifiers: Identifiers) -> _Fitted
     adjustments = Adjustments.of(counted.unweighted, kinds == Kind.NOMINAL)
     values = tops.values
     owners = tops.owners
-    seen = counts.any(axis=1) & np.where((kinds == Kind.NOMINAL)[owners], ~np.isnan(values), np.isfinite(values))
+    seen = (counted.totals > counted.counts[:, 0]) & np.where(
+        (kinds == Kind.NOMINAL)[owners], ~np.isnan(values), np.isfinite(values)
+    )
     n_values = tops.sums(seen)
     nominal = (kinds == Kind.NOMINAL) & (n_values > 1)
     numeric = (kinds < Kind.NOMINAL) & (n_values > 1)

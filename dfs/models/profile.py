@@ -112,7 +112,7 @@ def _facts(
     above = tops.values >= 0
     is_zero = np.where(np.repeat(codebook.exact, tops.sizes), tops.values == 0, above & ~np.roll(above, 1))
     is_zero &= np.repeat(codebook.low <= 0, tops.sizes)
-    counts = counted.counts.sum(axis=1)
+    counts = counted.totals
     n_stored = tops.sums(counts * ~is_zero)
     known = counts * ~np.isnan(tops.values)
     shares = known / np.repeat(np.maximum(tops.sums(known), 1), tops.sizes)

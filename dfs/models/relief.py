@@ -93,7 +93,7 @@ def _variances(counted: CodeCounts, fenced: bool) -> np.ndarray:
     codebook = counted.codebook
     adjustments = Adjustments.of(counted, np.zeros(len(codebook.tops), bool))
     fences = (adjustments if fenced else adjustments.unfenced()).fences
-    counts = counted.counts.sum(axis=1) * ~np.isnan(codebook.tops.values)
+    counts = counted.totals * ~np.isnan(codebook.tops.values)
     seen = codebook.tops.where(counts > 0)
     counts = counts[counts > 0]
     owners = seen.owners

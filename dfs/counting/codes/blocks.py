@@ -213,7 +213,10 @@ class BitBlock(CodeBlock):
     def cells(self, columns: np.ndarray, rows: np.ndarray | None, values: Ragged) -> FloatBlock:
         planes = self.planes
         rows = np.arange(self.planes.n_rows) if rows is None else rows
-        return decode_planes(planes.words, planes.codes, planes.offsets, values.values, values.offsets, columns, rows)
+        cells = np.empty((len(columns), len(rows)))
+        arrays = planes.words, planes.codes, planes.offsets, values.values, values.offsets
+        decode_planes(*arrays, columns, rows, out=cells)
+        return cells
 
     def count(
         self, columns: np.ndarray, heights: np.ndarray, lookups: Ragged | None, anchors: Anchors, partners: np.ndarray
