@@ -31,7 +31,7 @@ _ROUNDING = 1e-9
 def best_by_chance(
     binned: BinnedData, measures: Sequence[str], spread: bool, n_draws: int, seed: int
 ) -> dict[str, np.ndarray]:
-    """For each shuffle of the class, the best score of any feature. All shuffles are counted in one pass."""
+    """For each shuffle of the class, the best score of any feature. Each feature is counted at most once."""
     progress.begin(f"Counting against {n_draws:,} shuffles")
     training = binned.training
     shuffles = _shuffled_classes(training, n_draws, seed)
